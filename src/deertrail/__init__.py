@@ -1,0 +1,1 @@
+"""A durable, auditable workflow runtime for AI agents."""

@@ -1,0 +1,1 @@
+"""The HTTP API: parse a request, call a service, reply."""

@@ -1,0 +1,1 @@
+"""The graph format: models, expressions, conditions, validation and hashing. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Use cases, each with its permission check and its audit record."""

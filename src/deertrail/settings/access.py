@@ -1,0 +1,9 @@
+from deertrail.settings.section import Section
+
+
+class AuthSettings(Section):
+    """How people sign in."""
+
+
+class EmbedSettings(Section):
+    """Which pages may embed the Studio."""

@@ -1,0 +1,9 @@
+from deertrail.settings.section import Section
+
+
+class AgentSettings(Section):
+    """Where agents, skills and models are defined."""
+
+
+class DeerFlowSettings(Section):
+    """A DeerFlow installation to work beside."""

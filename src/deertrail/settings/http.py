@@ -1,0 +1,5 @@
+from deertrail.settings.section import Section
+
+
+class HttpSettings(Section):
+    """What http nodes may do."""

@@ -1,0 +1,5 @@
+from deertrail.settings.section import Section
+
+
+class SandboxSettings(Section):
+    """What code nodes may use."""

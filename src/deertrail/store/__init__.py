@@ -1,0 +1,1 @@
+"""The database: one module a subject, and the journal."""

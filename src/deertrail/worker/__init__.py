@@ -1,0 +1,1 @@
+"""Claims runs by lease and executes them."""
