@@ -1,0 +1,138 @@
+"""Turns parsed templates into closures."""
+
+from functools import partial
+
+from deertrail.errors import Code, WorkflowError, suggest
+from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape, fill_markdown
+from deertrail.graph.expressions.filters import DEFINITIONS
+from deertrail.graph.expressions.filters.definition import Filter, Reader, template_text, wording
+from deertrail.graph.expressions.kinds import MismatchError, too_large
+from deertrail.graph.expressions.references import Evaluate, Reference, check_path, compile_path
+from deertrail.graph.expressions.syntax import Call, Constant, Expression, Path, Template, parse_template
+from deertrail.graph.results import Env
+from deertrail.jsontext import Json
+
+_MAX_EACH_DEPTH = 5
+
+
+def constant(value: Json) -> Evaluate:
+    return lambda env, item: value
+
+
+class Compiler:
+    """Compiles for one output format, and gathers the references that it meets. Raises ValueError."""
+
+    def __init__(self, format: Format = "text") -> None:
+        self.format = format
+        self.references: list[Reference] = []
+        self._each_depth = 0
+
+    def value(self, template: Template, optional: bool = False) -> Evaluate:
+        """A lone expression keeps its type."""
+        return self.expression(template.expressions[0], optional) if template.is_one_expression else self.text(template)
+
+    def text(self, template: Template) -> Evaluate:
+        evaluators = [self.expression(expression) for expression in template.expressions]
+        words, format, whole = template.wording, self.format, not self._each_depth
+        fixed_size = sum(map(len, words))
+        layout = [piece for word in words for piece in (word, "")][:-1]
+
+        def render(env: Env, item: Json) -> str:
+            room = env.max_bytes - fixed_size
+            texts = []
+            for evaluate in evaluators:
+                text = as_text(evaluate(env, item))
+                if (room := room - len(text)) < 0:
+                    raise too_large(env)
+                texts.append(text)
+            if format != "text":
+                texts = (
+                    fill_markdown(words, texts, whole) if format == "markdown" else [escape(t, format) for t in texts]
+                )
+                if fixed_size + sum(map(len, texts)) > env.max_bytes:
+                    raise too_large(env)
+            pieces = layout.copy()
+            pieces[1::2] = texts
+            return "".join(pieces)
+
+        return render
+
+    def expression(self, expression: Expression, optional: bool = False) -> Evaluate:
+        """With `optional`, a missing value is null, as it is before a `default`."""
+        calls = expression.calls
+        last_default = max((at for at, call in enumerate(calls) if call.name == "default"), default=-1)
+        try:
+            evaluate = self._operand(expression.head, optional or last_default >= 0)
+            for at, call in enumerate(calls):
+                evaluate = self._call(evaluate, call, expression.text, optional or at < last_default)
+        except ValueError as wrong:
+            raise ValueError(f"In {expression.text}: {wrong}") from None
+        return evaluate
+
+    def _operand(self, operand: Constant | Path, optional: bool = False) -> Evaluate:
+        if isinstance(operand, Constant):
+            return constant(operand.value)
+        check_path(operand, in_each=self._each_depth > 0)
+        if operand.root != "item":
+            self.references.append(Reference(operand.root, operand.steps, operand.text, optional))
+        return compile_path(operand, optional)
+
+    def _call(self, source: Evaluate, call: Call, text: str, optional: bool) -> Evaluate:
+        filter = _look_up(call)
+        if call.name == "default":
+            fallback = self._operand(call.arguments[0], optional)
+            return lambda env, item: fallback(env, item) if (value := source(env, item)) is None else value
+        try:
+            arguments = [self._argument(*pair) for pair in zip(call.arguments, filter.readers, strict=False)]
+        except MismatchError as wrong:
+            raise ValueError(_sentence(call.name, wrong)) from None
+        apply = partial(filter.apply, format=self.format) if filter.takes_format else filter.apply
+
+        def evaluate(env: Env, item: Json) -> Json:
+            value = source(env, item)
+            if value is None and optional:
+                return None
+            try:
+                return apply(env, value, *[argument(env, item) for argument in arguments])
+            except MismatchError as wrong:
+                message = f"In {text}: {_sentence(call.name, wrong)}"
+                raise WorkflowError(Code.TYPE_MISMATCH, message, details={"expression": text}) from None
+
+        return evaluate
+
+    def _argument(self, operand: Constant | Path, reader: Reader) -> Evaluate:
+        if reader is template_text:
+            return constant(self._each_template(operand))
+        if isinstance(operand, Path):
+            read = self._operand(operand)
+            return lambda env, item: reader(read(env, item))
+        value = reader(operand.value)
+        return constant(Markup(value) if reader is wording and self.format != "text" else value)
+
+    def _each_template(self, operand: Constant | Path) -> Evaluate:
+        if isinstance(operand, Path):
+            raise MismatchError("needs a quoted template, since a value is never read as one")
+        if self._each_depth == _MAX_EACH_DEPTH:
+            raise MismatchError(f"can be nested only {_MAX_EACH_DEPTH} deep")
+        self._each_depth += 1
+        try:
+            return self.text(parse_template(template_text(operand.value)))
+        finally:
+            self._each_depth -= 1
+
+
+def _look_up(call: Call) -> Filter:
+    filter = DEFINITIONS.get(call.name)
+    if filter is None:
+        hint = suggest(call.name, DEFINITIONS) or f" Use one of: {', '.join(DEFINITIONS)}."
+        raise ValueError(f'Unknown filter "{call.name}".{hint}')
+    most = len(filter.readers)
+    if not filter.required <= len(call.arguments) <= most:
+        count = f"{most}" if filter.required == most else f"{filter.required} to {most}"
+        noun = "argument" if count == "1" else "arguments"
+        raise ValueError(f"`{call.name}` takes {count} {noun}, not {len(call.arguments)}. Write {filter.usage}.")
+    return filter
+
+
+def _sentence(name: str, wrong: MismatchError) -> str:
+    return f"`{name}` {wrong}" + ("" if str(wrong).endswith((".", "?")) else ".")
