@@ -64,7 +64,7 @@ class Cipher:
             return keys
         raise WorkflowError(
             Code.STATE_CONFLICT,
-            f"The key file {self.key_file.name} in the home folder is empty. Restore it, or delete it to get a new key.",
+            f"The key file {self.key_file.name} in the home folder is empty. Restore it, or delete it for a new key.",
         )
 
     def _write_keys(self, keys: list[str], put_in_place: Callable[[Path, Path], None]) -> None:

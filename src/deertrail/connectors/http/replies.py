@@ -1,0 +1,139 @@
+"""What an answer becomes: JSON, text, a file or an error, with no stored secret left in it."""
+
+import codecs
+import mimetypes
+import re
+import time
+from email.utils import mktime_tz, parsedate_tz
+from http.client import responses
+from urllib.parse import unquote
+
+from aiohttp.helpers import parse_mimetype
+from aiohttp.multipart import content_disposition_filename, parse_content_disposition
+
+from deertrail import jsontext
+from deertrail.connectors.http.wire import Answer
+from deertrail.connectors.scrub import Scrubber
+from deertrail.engine.nodes import File
+from deertrail.errors import Code, WorkflowError
+from deertrail.jsontext import Json
+from deertrail.nodes.http import HttpReply, ResponseType
+
+_JSON = re.compile(r"\w+/(x-|.+\+)?json")
+_TEXT = re.compile(r"text/.*|application/(xml|.+\+xml|(x-)?(javascript|yaml|ndjson|www-form-urlencoded)|jsonl|csv)")
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
+# Servers that declare a national charset commonly use its later extensions.
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "ascii": "utf-8-sig", "utf-8": "utf-8-sig"}
+_NOT_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
+_PREVIEW_LENGTH = 2000
+
+
+def read(answer: Answer, wanted: ResponseType, scrubber: Scrubber, max_depth: int) -> HttpReply:
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in answer.headers.items():
+        name, value = scrubber.text(raw_name).lower(), scrubber.text(jsontext.clean_text(raw_value))
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    reply = HttpReply(answer.status, headers, None, [])
+    kind = _kind(answer) if wanted == "auto" else wanted
+    if kind == "file":
+        reply.body = _file(answer, scrubber, reply.warnings)
+    elif kind == "text":
+        reply.body = scrubber.text(_text(answer))
+    elif kind == "json" and (text := _text(answer)).strip():
+        try:
+            reply.body = scrubber.json(jsontext.parse(text, max_depth))
+        except ValueError as error:
+            fault = f"{answer.target.host} answered {answer.status}, but not with valid JSON: {error}."
+            # An API that labels a plain "OK" as JSON has still done its work. Broken JSON must not pass for text.
+            if wanted == "json" or text.lstrip().startswith(("{", "[")):
+                raise WorkflowError(Code.HTTP_FAILED, f'{fault} "responseType": "text" reads it as it is.') from None
+            reply.body = scrubber.text(text)
+            reply.warnings.append(scrubber.text(f"{fault} The body is given as text."))
+    return reply
+
+
+def _kind(answer: Answer) -> str | None:
+    media_type = _media_type(answer)
+    if _JSON.fullmatch(media_type):
+        return "json"
+    if answer.headers.get("Content-Disposition", "").lower().startswith("attachment"):
+        return "file" if answer.content else None
+    if _TEXT.fullmatch(media_type):
+        return "text"
+    if not answer.content:
+        return None
+    return "file" if media_type else "text"
+
+
+def _media_type(answer: Answer) -> str:
+    return answer.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+
+def _text(answer: Answer) -> str:
+    declared = parse_mimetype(answer.headers.get("Content-Type", "")).parameters.get("charset") or "UTF-8"
+    try:
+        if (codec := codecs.lookup(declared).name) not in _NOT_CHARSETS:
+            return answer.content.decode(_SUPERSETS.get(codec, codec)).removeprefix("\ufeff")
+    except (LookupError, ValueError):
+        pass
+    raise WorkflowError(
+        Code.HTTP_FAILED,
+        f"{answer.target.host} answered {answer.status}, but its text cannot be read as {declared[:40]!a}. "
+        'Set "responseType" to "file", and read that with an extract node and its "encoding".',
+    )
+
+
+def _file(answer: Answer, scrubber: Scrubber, warnings: list[str]) -> File:
+    media_type = scrubber.text(_media_type(answer))
+    if not _MEDIA_TYPE.fullmatch(media_type):
+        media_type = "application/octet-stream"
+    content = scrubber.bytes(answer.content)
+    if content != answer.content:
+        warnings.append("The file held a stored secret, which was replaced by ***.")
+    return File(_file_name(answer, media_type, scrubber), media_type, content)
+
+
+def _file_name(answer: Answer, media_type: str, scrubber: Scrubber) -> str:
+    _, parameters = parse_content_disposition(answer.headers.get("Content-Disposition"))
+    given = unquote(content_disposition_filename(parameters) or answer.target.path)
+    name = re.split(r"[/\\]", scrubber.text(jsontext.clean_text(given)))[-1]
+    name = "".join(filter(str.isprintable, name)).strip(". ")[-200:] or "download"
+    if "." in name or media_type == "application/octet-stream":
+        return name
+    return name + (mimetypes.guess_extension(media_type) or "")
+
+
+def status_error(method: str, answer: Answer, scrubber: Scrubber) -> WorkflowError:
+    status = answer.status
+    message = f"{answer.target.host} answered the {method} with {status} {responses.get(status, '')}".strip() + "."
+    if 300 <= status < 400 and "Location" in answer.headers:
+        message += ' To go where it points, set "followRedirects" to true.'
+    return WorkflowError(
+        Code.HTTP_STATUS,
+        message,
+        retryable=status in (408, 429) or 500 <= status < 600,
+        details={"status": status, "body": preview(answer, scrubber)},
+        retry_after=_retry_after(answer.headers.get("Retry-After", "").strip()),
+    )
+
+
+def preview(answer: Answer, scrubber: Scrubber) -> Json:
+    """The body of a refusal. As JSON where it is short JSON, so that its fields can be read, and masked by name."""
+    try:
+        text = _text(answer)
+    except WorkflowError:
+        return None
+    try:
+        value = scrubber.json(jsontext.parse(text))
+    except ValueError:
+        return scrubber.text(text)[:_PREVIEW_LENGTH]
+    return value if len(text := jsontext.dumps(value)) <= _PREVIEW_LENGTH else text[:_PREVIEW_LENGTH]
+
+
+def _retry_after(header: str) -> float | None:
+    if re.fullmatch(r"[0-9]{1,10}(\.[0-9]+)?", header):
+        return float(header)
+    try:
+        return max(0, mktime_tz(date) - time.time()) if (date := parsedate_tz(header)) else None
+    except (ValueError, OverflowError):
+        return None
