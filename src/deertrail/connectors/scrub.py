@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from urllib.parse import quote, quote_plus
 
+from deertrail import jsontext
 from deertrail.jsontext import Json
 
 MASK = "***"
@@ -46,7 +47,10 @@ class Scrubber:
         if not self._forms:
             return value
         # One search of the encoded value is far quicker than a walk, and nearly always finds nothing.
-        encoded = json.dumps(value, ensure_ascii=False, check_circular=False)
+        try:
+            encoded = jsontext.encode(value)
+        except UnicodeEncodeError:
+            return self._walk(value)
         return self._walk(value) if any(form in encoded for form in self._forms_in_json) else value
 
     def _walk(self, value: Json) -> Json:
@@ -61,8 +65,8 @@ class Scrubber:
         return value
 
     @cached_property
-    def _forms_in_json(self) -> list[str]:
-        return [json.dumps(form, ensure_ascii=False)[1:-1] for form in self._forms]
+    def _forms_in_json(self) -> list[builtins.bytes]:
+        return [jsontext.encode(form)[1:-1] for form in self._forms]
 
     def bytes(self, content: builtins.bytes) -> builtins.bytes:
         for form in self._forms:
