@@ -33,7 +33,7 @@ class Compiler:
 
     def text(self, template: Template) -> Evaluate:
         evaluators = [self.expression(expression) for expression in template.expressions]
-        words, format, whole = template.wording, self.format, not self._each_depth
+        words, notation, whole = template.wording, self.format, not self._each_depth
         fixed_size = sum(map(len, words))
         layout = [piece for word in words for piece in (word, "")][:-1]
 
@@ -45,9 +45,11 @@ class Compiler:
                 if (room := room - len(text)) < 0:
                     raise too_large(env)
                 texts.append(text)
-            if format != "text":
+            if notation != "text":
                 texts = (
-                    fill_markdown(words, texts, whole) if format == "markdown" else [escape(t, format) for t in texts]
+                    fill_markdown(words, texts, whole)
+                    if notation == "markdown"
+                    else [escape(t, notation) for t in texts]
                 )
                 if fixed_size + sum(map(len, texts)) > env.max_bytes:
                     raise too_large(env)
@@ -78,15 +80,15 @@ class Compiler:
         return compile_path(operand, optional)
 
     def _call(self, source: Evaluate, call: Call, text: str, optional: bool) -> Evaluate:
-        filter = _look_up(call)
+        definition = _look_up(call)
         if call.name == "default":
             fallback = self._operand(call.arguments[0], optional)
             return lambda env, item: fallback(env, item) if (value := source(env, item)) is None else value
         try:
-            arguments = [self._argument(*pair) for pair in zip(call.arguments, filter.readers, strict=False)]
+            arguments = [self._argument(*pair) for pair in zip(call.arguments, definition.readers, strict=False)]
         except MismatchError as wrong:
             raise ValueError(_sentence(call.name, wrong)) from None
-        apply = partial(filter.apply, format=self.format) if filter.takes_format else filter.apply
+        apply = partial(definition.apply, format=self.format) if definition.takes_format else definition.apply
 
         def evaluate(env: Env, item: Json) -> Json:
             value = source(env, item)
@@ -122,16 +124,16 @@ class Compiler:
 
 
 def _look_up(call: Call) -> Filter:
-    filter = DEFINITIONS.get(call.name)
-    if filter is None:
+    definition = DEFINITIONS.get(call.name)
+    if definition is None:
         hint = suggest(call.name, DEFINITIONS) or f" Use one of: {', '.join(DEFINITIONS)}."
         raise ValueError(f'Unknown filter "{call.name}".{hint}')
-    most = len(filter.readers)
-    if not filter.required <= len(call.arguments) <= most:
-        count = f"{most}" if filter.required == most else f"{filter.required} to {most}"
+    most = len(definition.readers)
+    if not definition.required <= len(call.arguments) <= most:
+        count = f"{most}" if definition.required == most else f"{definition.required} to {most}"
         noun = "argument" if count == "1" else "arguments"
-        raise ValueError(f"`{call.name}` takes {count} {noun}, not {len(call.arguments)}. Write {filter.usage}.")
-    return filter
+        raise ValueError(f"`{call.name}` takes {count} {noun}, not {len(call.arguments)}. Write {definition.usage}.")
+    return definition
 
 
 def _sentence(name: str, wrong: MismatchError) -> str:

@@ -11,8 +11,22 @@ _EXPECTED = 'an ISO 8601 date such as "2025-08-19" or "2025-08-19T08:30:00Z"'
 _DIRECTIVE = re.compile(r"%(-?)(.?)", re.DOTALL)
 _DIRECTIVES = "aAbBdfFGHIjmMpSTuUVwWyYzZ%"
 _LETTERS = {
-    "YYYY": "%Y", "yyyy": "%Y", "YY": "%y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m",
-    "DD": "%d", "dd": "%d", "D": "%-d", "d": "%-d", "HH": "%H", "H": "%-H", "mm": "%M", "ss": "%S",
+    "YYYY": "%Y",
+    "yyyy": "%Y",
+    "YY": "%y",
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%-m",
+    "DD": "%d",
+    "dd": "%d",
+    "D": "%-d",
+    "d": "%-d",
+    "HH": "%H",
+    "H": "%-H",
+    "mm": "%M",
+    "ss": "%S",
 }
 _LETTER_RUN = re.compile(r"([A-Za-z])\1*")
 

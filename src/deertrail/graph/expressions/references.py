@@ -101,16 +101,16 @@ def _start(path: Path | Reference) -> tuple[Evaluate, Place]:
         return lambda _, item: item, steps
     if path.root == "run":
         return lambda env, _: dict(env.run), steps
-    id = str(steps[0])
+    name = str(steps[0])
     if path.root == "loops":
-        return lambda env, _: _as_json(env.loop(id)), steps[1:]
+        return lambda env, _: _as_json(env.loop(name)), steps[1:]
     part = str(steps[1]) if len(steps) > 1 else None
 
     def read_node(env: Env, _: Json) -> Json:
-        result = env.node(id)
+        result = env.node(name)
         if result is None or (part == "data" and result.status == "skipped"):
             return _MISSING
-        return getattr(result, part) if part else {name: getattr(result, name) for name in READABLE_PARTS}
+        return getattr(result, part) if part else {each: getattr(result, each) for each in READABLE_PARTS}
 
     return read_node, steps[2:]
 

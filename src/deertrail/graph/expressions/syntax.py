@@ -157,9 +157,8 @@ class _Parser:
         shown = shorten(self.source[self.start : end + 2 if end >= 0 else None])
         found = f'"{self.source[self.at]}"' if self.at < len(self.source) else "the end"
         advice = advice if end >= 0 else 'Close the expression with "}}". '
-        raise ValueError(
-            f'In {shown}: expected {expected}, but found {found}. {advice}For two braces as text, write {{{{ "{{{{" }}}}.'
-        )
+        advice += 'For two braces as text, write {{ "{{" }}.'
+        raise ValueError(f"In {shown}: expected {expected}, but found {found}. {advice}")
 
 
 def _fits_name(char: str) -> bool:

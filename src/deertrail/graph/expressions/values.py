@@ -130,7 +130,7 @@ class _Structure:
         return measured
 
     def _can_multiply(self) -> bool:
-        """Passing on separate parts of the run makes nothing larger than what is held already, so needs no measuring."""
+        """Passing on separate parts of the run makes nothing larger than what it holds: no need to measure."""
         paths = sorted((each.root, *map(repr, each.steps)) for _, each in self.references)
         overlap = any(longer[: len(path)] == path for path, longer in pairwise(paths))
         return overlap or not self._only_passes_on or any(path[0] == "loops" for path in paths)

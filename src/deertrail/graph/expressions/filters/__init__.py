@@ -3,7 +3,7 @@
 from deertrail.graph.expressions.filters import arithmetic, dates, general, lists, query, tables, texts  # noqa: F401
 from deertrail.graph.expressions.filters.definition import DEFINITIONS
 
-FILTERS = {name: f"{filter.usage}: {filter.description}" for name, filter in DEFINITIONS.items()}
+FILTERS = {name: f"{each.usage}: {each.description}" for name, each in DEFINITIONS.items()}
 """Each filter's name with one line about it, for editors."""
 
 __all__ = ["DEFINITIONS", "FILTERS"]
