@@ -1,0 +1,67 @@
+"""Runs users' Python, in Monty or in CPython under bubblewrap. There is no way to run it outside a sandbox."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from deertrail.connectors import Connectors
+from deertrail.connectors.sandbox.cpython import CPython
+from deertrail.connectors.sandbox.janitor import Janitor
+from deertrail.connectors.sandbox.monty import Monty
+from deertrail.connectors.sandbox.printing import Printer
+from deertrail.connectors.sandbox.workspace import Workspaces
+from deertrail.errors import Code, WorkflowError
+from deertrail.graph.nodetype import Problem
+from deertrail.nodes.code import CodeJob, CodeOutcome, CodeReport
+
+_CHECK_SECONDS = 30
+
+
+class Sandbox:
+    def __init__(self, connectors: Connectors) -> None:
+        settings = connectors.settings
+        self._settings = settings.sandbox
+        self._slots = asyncio.Semaphore(settings.sandbox.max_running)
+        self._janitor = Janitor()
+        self._workspaces = Workspaces(self._janitor)
+        self._monty = Monty(settings, self._workspaces, self._janitor)
+        self._cpython = CPython(settings, self._workspaces)
+
+    async def run(self, job: CodeJob, on_print: Callable[[str], None]) -> CodeOutcome:
+        job = self._admit(job)
+        self.check_file_size(sum(len(file.content) for file in job.files))
+        try:
+            async with asyncio.timeout(job.timeout_seconds), self._slots:
+                with Printer(on_print, self._settings.max_printed_characters) as printer:
+                    return await self._runtime(job).run(job, printer)
+        except TimeoutError:
+            message = f"The code did not finish in {job.timeout_seconds:g} s. Raise timeoutSeconds, or do less in it."
+            raise WorkflowError(Code.TIMEOUT, message, retryable=True) from None
+
+    async def check(self, job: CodeJob) -> CodeReport:
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                return await self._runtime(job).check(self._admit(job))
+        except WorkflowError as error:
+            place = "runtime" if error.code == Code.UNAVAILABLE else "source"
+            return CodeReport([Problem(error.message, (place,))], {})
+        except TimeoutError:
+            return CodeReport([Problem(f"The code could not be checked in {_CHECK_SECONDS} s. Try again.")], {})
+
+    def check_file_size(self, total_bytes: int) -> None:
+        if total_bytes > self._settings.max_disk_bytes:
+            raise self._settings.exceeded("max_disk_bytes", "The files for /inputs have more bytes")
+
+    async def aclose(self) -> None:
+        await self._monty.aclose()
+        await asyncio.to_thread(self._workspaces.close)
+        await asyncio.to_thread(self._janitor.close)
+
+    def _runtime(self, job: CodeJob) -> Monty | CPython:
+        return self._monty if job.runtime == "monty" else self._cpython
+
+    def _admit(self, job: CodeJob) -> CodeJob:
+        if len(job.source) > self._settings.max_source_characters:
+            raise self._settings.exceeded("max_source_characters", "The code has more characters")
+        # Python reads past a byte-order mark in a file, but not in a string.
+        return replace(job, source=job.source.removeprefix("\ufeff"))
