@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 from urllib.parse import unquote
 
@@ -45,6 +46,7 @@ _KEY_SHAPES = {
 }
 _KEYS = {kind: re.compile(shape, re.ASCII) for kind, shape in _KEY_SHAPES.items()}
 _KEY_STARTS = re.compile("PRIVATE KEY|AKIA|ASIA|gh[pousr]_|pat[_-]|xox|slack|eyJ|AIza|k_live|hf_|sk-|://|=")
+_SHORTEST = len("x://u:p@h")
 _SK_KEY = re.compile(r"(?<![\w-])sk-([\w-]{20,}+)", re.ASCII)
 _URL_PASSWORD = re.compile(r"://[^\s/?#:\"']*+:([^\s/?#@\"']++)@")
 _CONNECTION = re.compile(r"\b(?:server|host|data source|user id|uid|dsn)=[^;\n]{1,200}+;|\bjdbc:", re.IGNORECASE)
@@ -54,12 +56,13 @@ _JSON_FIELD = re.compile(r'"([\w.-]++)"\s*+:\s*+"([^"]*+)"')
 
 
 def refuse_literal_credentials(graph: dict[str, Json]) -> None:
+    anywhere = next(_in_texts(graph, ()), None)
     for node in walk_nodes(graph):
         own = {**node, "config": without(node["config"], "body")} if body_of(node) else node
-        for place, kind in (*_in_fields(own), *_in_texts(own, ())):
+        for place, kind in chain(_in_fields(own), _in_texts(own, ()) if anywhere else ()):
             raise _refusal(place, kind, _shown(node.get("id")))
-    for place, kind in _in_texts(graph, ()):  # what is left: schemas, edges, and anything that is not yet a node
-        raise _refusal(place, kind, None)
+    if anywhere:
+        raise _refusal(*anywhere, None)
 
 
 def is_literal_credential(name: str, value: Json, where: Where = "body") -> bool:
@@ -78,19 +81,20 @@ def is_literal_credential(name: str, value: Json, where: Where = "body") -> bool
         return False
     if certain or where == "header":
         return True
-    return _looks_random(text, 12) if word == "key" else _looks_random(text, 6) and not text.startswith("0x")
+    if word == "key":
+        return _looks_random(text, 12)
+    # A "token" may also be a word, or a coin's symbol or address.
+    return (len(text) >= 12 or _looks_random(text, 6)) and not text.startswith("0x")
 
 
 def credential_in_text(text: str) -> str | None:
     """The kind of credential that any text unmistakably holds, such as "a private key"."""
-    if not _KEY_STARTS.search(text):
+    if len(text) < _SHORTEST or not _KEY_STARTS.search(text):
         return None
     for kind, shape in _KEYS.items():
         if shape.search(text):
             return kind
-    if any(
-        _looks_random(key, 16) or (re.search("[A-Za-z]{24}", key) and len(set(key)) > 8) for key in _SK_KEY.findall(text)
-    ):
+    if any(re.search("[A-Za-z0-9]{16}", key) and not _PLACEHOLDER.fullmatch(key) for key in _SK_KEY.findall(text)):
         return "an API key"
     literal = _literal(text)
     passwords = _URL_PASSWORD.findall(literal)

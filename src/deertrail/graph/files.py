@@ -24,6 +24,7 @@ _YAML_LINE_END = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _YAML_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _YAML_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
 _YAML_NOT_FINITE = re.compile(r"[+-]?\.(?:inf|nan)", re.IGNORECASE)
+_ODD_SPACE = re.compile(r"^[ -]*+(?:\w++:)?[\xa0\u3000]|^[ -]*+\w++：", re.MULTILINE)
 _NOT_MEANT_AS_COMMENT = re.compile(r"[ \t]++#(?:\{\{|,#)")
 
 
@@ -48,6 +49,8 @@ def parse_graph(content: bytes, name: str, max_bytes: int = MAX_BYTES) -> dict[s
         raise over_limit(f"{name} has more bytes", max_bytes, _SIZE_SETTING)
     try:
         text = _decode(content)
+        if text.lstrip().startswith("```"):
+            raise _BadLineError(1, "The graph is inside a Markdown code fence. Remove the lines of backticks.")
         ending = name.lower().rpartition(".")[2]
         is_json = ending == "json" or (ending not in ("yaml", "yml") and text.lstrip().startswith("{"))
         graph = None if not text.strip() else _read_json(text) if is_json else _YamlReader(text, max_bytes).read()
@@ -246,6 +249,8 @@ class _YamlReader:
         hint = ""
         if "\t" in line[: mark.column + 1]:
             hint = " Indent with spaces: YAML does not take tabs."
+        elif odd := _ODD_SPACE.search("\n".join(self._lines[max(mark.line - 1, 0) : mark.line + 1])):
+            hint = f" This line or the one before has U+{ord(odd[0][-1]):04X} where YAML needs a plain space or colon."
         elif re.search(r"^[^'\"]*\{\{", line):
             hint = f" {_QUOTE_IT}"
         elif "mapping values" in error.problem:

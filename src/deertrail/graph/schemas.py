@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
-from urllib.parse import unquote
 
 from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError, suggest
@@ -13,6 +12,7 @@ from deertrail.graph.expressions.decimals import as_decimal, to_number
 from deertrail.graph.expressions.references import walk
 from deertrail.graph.expressions.syntax import shorten
 from deertrail.graph.strict import Place, spell
+from deertrail.graph.subschemas import ALTERNATIVES, applying, brought_in, children, listed, rewritten
 from deertrail.jsontext import Json
 
 if TYPE_CHECKING:
@@ -33,45 +33,44 @@ _TYPES = {
 }
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FILE = {"format": "file", "required": ["artifactId"], "properties": {"artifactId": {"type": "string"}}}
-_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_ALTERNATIVES = ("anyOf", "oneOf", "then", "else")
-_INNER_SCHEMAS = (*_ALTERNATIVES, "allOf", "items", "prefixItems", "additionalProperties")
+_MAX_PARTS = 10_000
 
 
 class Schema(Compiled):
-    __slots__ = ("_has_defaults", "_has_files", "_schema", "_validator")
+    __slots__ = ("_schema", "_validator", "_words")
     json_schema: ClassVar[dict[str, Json]] = {"type": "object", "x-schema": True}
 
     def __init__(self, source: Json) -> None:
         if not isinstance(source, dict):
             raise SourceError([((), 'A schema is an object, such as {"type": "object", "properties": {…}}.')])
         super().__init__(source)
-        self._has_defaults = self._has_files = False
-        self._schema = self._prepare(source)
+        self._words: dict[tuple[int, bytes], bool] = {}
+        self._schema = rewritten(source, _describe_file)
+        _refuse_multiplying(self._schema)
         self._validator = _compile(self._schema) if source else None
 
     def check(self, value: Json, code: Code, what: str) -> None:
         """`what` is the subject of the message, such as "The input"."""
         if self._validator is None or self._validator.is_valid(value):
             return
-        found = (field for error in _errors(self._validator, value) for field in self._explain(error, value))
+        found = (field for error in self._errors(self._validator, value) for field in self._explain(error, value))
         fields = list(islice(found, MAX_FIELDS + 1))
-        listed = " ".join(f"{field['path'] or 'It'} {field['message']}" for field in fields[:MAX_FIELDS])
+        named = " ".join(f"{field['path'] or 'It'} {field['message']}" for field in fields[:MAX_FIELDS])
         more = " There are more." if len(fields) > MAX_FIELDS else ""
-        message = f"{what[:1].upper()}{what[1:]} does not match its schema: {listed}{more}"
+        message = f"{what[:1].upper()}{what[1:]} does not match its schema: {named}{more}"
         raise WorkflowError(code, message, details={"fields": fields[:MAX_FIELDS]})
 
     def with_defaults(self, value: Json) -> Json:
         """The value with the default of each absent property. The value given is not changed."""
-        return self._fill(value, [self._schema]) if self._has_defaults else value
+        return self._fill(value, [self._schema]) if self.source else value
 
     def files(self, value: Json) -> Iterator[tuple[Place, Json]]:
         """The artifact objects at the fields that have `format: file`."""
-        return self._files(value, [self._schema], ()) if self._has_files else iter(())
+        return self._files(value, [self._schema], ()) if self.source else iter(())
 
     def from_text(self, name: str, text: str) -> Json:
         """The property `name` from text that a person typed. Text stays text wherever the schema allows it."""
-        schemas = self._applying(_children(self._applying([self._schema]), name))
+        schemas = self._applying(children(self._applying([self._schema]), name))
         types = _declared_types(schemas)
         if not types or "string" in types or any(schema.get("format") == "file" for schema in schemas):
             return text
@@ -81,75 +80,45 @@ class Schema(Compiled):
         hint = " Write it as JSON." if {"array", "object"} & set(types) else ""
         raise ValueError(f'The input "{name}" should be of type {" or ".join(types)}.{hint}')
 
-    def _prepare(self, schema: Json) -> Json:
-        """A copy in which each `format: file` field describes the artifact object, whatever type it declared."""
-        if isinstance(schema, list):
-            return [self._prepare(part) for part in schema]
-        if not isinstance(schema, dict):
-            return schema
-        self._has_defaults |= "default" in schema
-        if schema.get("format") == "file":
-            self._has_files = True
-            types = _listed(schema.get("type"))
-            if "array" in types:
-                return {**schema, "format": "", "items": {**_FILE, "type": "object"}}
-            return {**schema, **_FILE, "type": ["object", "null"] if "null" in types else "object"}
-        prepared = dict(schema)
-        for key, inner in schema.items():
-            if key in _NAMED_SCHEMAS and isinstance(inner, dict):
-                prepared[key] = {name: self._prepare(part) for name, part in inner.items()}
-            elif key in _INNER_SCHEMAS:
-                prepared[key] = self._prepare(inner)
-        return prepared
-
     def _applying(self, schemas: list[Json], alternatives: bool = True) -> list[dict[str, Json]]:
-        """The schemas, with those that they bring to bear on the same value."""
-        found: dict[int, dict[str, Json]] = {}
-        waiting = list(schemas)
-        for schema in waiting:
-            if isinstance(schema, dict) and id(schema) not in found:
-                found[id(schema)] = schema
-                for key in ("allOf", *_ALTERNATIVES) if alternatives else ("allOf",):
-                    waiting += _listed(schema.get(key))
-                if str(reference := schema.get("$ref")).startswith("#"):
-                    waiting.append(self._pointed_at(str(reference)))
-        return list(found.values())
+        return applying(schemas, self._schema, alternatives)
 
-    def _pointed_at(self, pointer: str) -> Json:
-        steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(pointer).split("/")[1:]]
-        schema = self._schema if steps or pointer == "#" else None
-        for step in steps:
-            schema = walk(schema, (int(step) if isinstance(schema, list) and step.isdecimal() else step,), None)
-        return schema
+    def _may_hold(self, schemas: list[Json], word: bytes) -> bool:
+        """A quick test that spares walking the parts of a value where no schema has the word."""
+        for schema in schemas:
+            if (id(schema), word) not in self._words:
+                text = jsontext.encode(schema)
+                self._words[id(schema), word] = word in text or b'"$ref"' in text
+        return any(self._words[id(schema), word] for schema in schemas)
 
     def _fill(self, value: Json, schemas: list[Json], defaulted: frozenset[int] = frozenset()) -> Json:
-        if not schemas or not isinstance(value, dict | list):
+        if not isinstance(value, dict | list) or not self._may_hold(schemas, b'"default"'):
             return value
         schemas = self._applying(schemas, alternatives=False)
         if isinstance(value, list):
-            return [self._fill(element, _children(schemas, at), defaulted) for at, element in enumerate(value)]
-        filled = {key: self._fill(inner, _children(schemas, key), defaulted) for key, inner in value.items()}
+            return [self._fill(element, children(schemas, at), defaulted) for at, element in enumerate(value)]
+        filled = {key: self._fill(inner, children(schemas, key), defaulted) for key, inner in value.items()}
         for key in (key for schema in schemas for key in schema.get("properties", ()) if key not in filled):
-            inner = self._applying(_children(schemas, key), alternatives=False)
+            inner = self._applying(children(schemas, key), alternatives=False)
             # A recursive schema's default is not filled in again inside itself.
             if giver := next((each for each in inner if "default" in each and id(each) not in defaulted), None):
                 filled[key] = self._fill(giver["default"], inner, defaulted | {id(giver)})
         return filled
 
     def _files(self, value: Json, schemas: list[Json], place: Place) -> Iterator[tuple[Place, Json]]:
-        if not schemas or not isinstance(value, dict | list):
+        if not isinstance(value, dict | list) or not self._may_hold(schemas, b'"file"'):
             return
         schemas = self._applying(schemas)
         if isinstance(value, dict) and "artifactId" in value and any(each.get("format") == "file" for each in schemas):
             yield place, value
             return
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from self._files(inner, _children(schemas, step), (*place, step))
+            yield from self._files(inner, children(schemas, step), (*place, step))
 
     def _schemas_at(self, place: Place) -> list[dict[str, Json]]:
         schemas = self._applying([self._schema])
         for step in place:
-            schemas = self._applying(_children(schemas, step))
+            schemas = self._applying(children(schemas, step))
         return schemas
 
     def _expected(self, place: Place) -> str:
@@ -157,6 +126,13 @@ class Schema(Compiled):
         if any(schema.get("format") == "file" for schema in schemas):
             return "file (an uploaded file's object, with its artifactId)"
         return " or ".join(_declared_types(schemas))
+
+    def _errors(self, validator: "Validator", value: Json) -> Iterator["ValidationError"]:
+        if len(jsontext.encode(value)) <= _LIST_ALL_BYTES:
+            return validator.iter_errors(value)
+        with suppress(SourceError):  # a $ref may point into an alternative
+            validator = _compile(rewritten(self._schema, _without_choices))
+        return _first_error(validator, value)
 
     def _explain(self, error: "ValidationError", value: Json) -> Iterator[dict[str, Json]]:
         place, kind, facts = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
@@ -198,7 +174,7 @@ def _compile(schema: dict[str, Json]) -> "Validator":
 
 def _schema_fault(error: "ValidationError", place: Place, found: Json) -> str:
     if error.kind.name == "$ref":
-        return f'A $ref or $schema cannot be followed: {error.message[:300]}. Keep definitions in the schema, under "$defs".'
+        return f'A $ref or $schema cannot be followed: {error.message[:300]}. Keep definitions under "$defs".'
     if place[-1:] == ("type",) and isinstance(found, str):
         return f'Unknown type "{shorten(found)}".{suggest(found, _TYPES.values())}'
     if place[-1:] == ("required",):
@@ -208,12 +184,57 @@ def _schema_fault(error: "ValidationError", place: Place, found: Json) -> str:
     return f"In a JSON Schema, this {_requirement(error)}"
 
 
-def _errors(validator: "Validator", value: Json) -> Iterator["ValidationError"]:
+def _describe_file(schema: dict[str, Json]) -> dict[str, Json]:
+    """A `format: file` field holds the artifact object, whatever type it declared."""
+    if schema.get("format") != "file":
+        return schema
+    types = listed(schema.get("type"))
+    if "array" in types:
+        return {**schema, "format": "", "items": {**_FILE, "type": "object"}}
+    return {**schema, **_FILE, "type": ["object", "null"] if "null" in types else "object"}
+
+
+def _refuse_multiplying(root: dict[str, Json]) -> None:
+    """Definitions that each use the last one twice would take exponential time to check."""
+    counts: dict[int, int] = {}
+
+    def count(schema: dict[str, Json]) -> int:
+        if id(schema) not in counts:
+            counts[id(schema)] = 1
+            counts[id(schema)] += sum(map(count, brought_in(schema, root, ("allOf", "if", "not", *ALTERNATIVES))))
+        return counts[id(schema)]
+
+    targets: list[dict[str, Json]] = []
+
+    def note_target(schema: dict[str, Json]) -> dict[str, Json]:
+        targets.extend(brought_in(schema, root, ()))
+        return schema
+
+    rewritten(root, note_target)
+    try:
+        too_many = any(count(target) > _MAX_PARTS for target in targets)
+    except RecursionError:
+        too_many = True
+    if too_many:
+        raise SourceError([((), f"Its $refs apply too many schemas to one value (over {_MAX_PARTS:,}). Simplify it.")])
+
+
+def _without_choices(schema: dict[str, Json]) -> dict[str, Json]:
+    """The same rules, in a form whose failure does not gather every error of every alternative."""
+    for keyword in ("anyOf", "oneOf"):
+        if branches := schema.pop(keyword, None):
+            others = [each for each in branches if each != {"type": "null"}]
+            is_nullable = len(others) == 1 < len(branches)
+            choice = (
+                {"if": {"type": "null"}, "else": others[0]} if is_nullable else {"not": {"not": {keyword: branches}}}
+            )
+            schema["allOf"] = [*schema.get("allOf", ()), choice]
+    return schema
+
+
+def _first_error(validator: "Validator", value: Json) -> Iterator["ValidationError"]:
     import jsonschema_rs
 
-    if len(jsontext.encode(value)) <= _LIST_ALL_BYTES:
-        yield from validator.iter_errors(value)
-        return
     try:
         validator.validate(value)
     except jsonschema_rs.ValidationError as first:
@@ -226,6 +247,8 @@ def _requirement(error: "ValidationError") -> str:
         return f"should be one of {shorten(jsontext.dumps(error.kind.as_dict()['options']))}."
     if error.kind.name == "falseSchema":
         return "is not allowed."
+    if error.kind.name == "not":
+        return "is none of the values that the schema allows."
     if error.kind.name == "const":
         return f"should be {shorten(jsontext.dumps(error.kind.value))}."
     said = shorten(error.message)
@@ -236,33 +259,10 @@ def _is_other_type(errors: list["ValidationError"], place: Place) -> bool:
     return any(error.kind.name == "type" and tuple(error.instance_path) == place for error in errors)
 
 
-def _children(schemas: list[dict[str, Json]], step: str | int) -> list[Json]:
-    """The schemas of one property or element."""
-    children = []
-    for schema in schemas:
-        if isinstance(step, str):
-            others = schema.get("additionalProperties")
-            children += _listed(schema.get("properties", {}).get(step, _pattern_schemas(schema, step) or others))
-        else:
-            items = schema.get("items")
-            prefix = items if isinstance(items, list) else schema.get("prefixItems", [])
-            children += prefix[step : step + 1] or ([items] if isinstance(items, dict) else [])
-    return children
-
-
-def _pattern_schemas(schema: dict[str, Json], key: str) -> list[Json]:
-    patterns = schema.get("patternProperties", {})
-    return [inner for pattern, inner in patterns.items() if _compile({"pattern": pattern}).is_valid(key)]
-
-
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
 def _declared_types(schemas: list[dict[str, Json]]) -> list[str]:
     names = []
     for schema in schemas:
-        names += _listed(schema.get("type")) or [_TYPES[type(option)] for option in schema.get("enum", ())]
+        names += listed(schema.get("type")) or [_TYPES[type(option)] for option in schema.get("enum", ())]
     return list(dict.fromkeys(names))
 
 

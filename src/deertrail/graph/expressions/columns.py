@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import ValidationError, field_validator
 
 from deertrail.graph.expressions.decimals import a_number, format_number, format_percent
 from deertrail.graph.expressions.escaping import as_text
-from deertrail.graph.expressions.kinds import MismatchError
+from deertrail.graph.expressions.kinds import MismatchError, a_list
 from deertrail.graph.expressions.moments import date_pattern, format_moment, read_moment
-from deertrail.graph.strict import Strict
+from deertrail.graph.strict import Strict, complaints, spell
 from deertrail.jsontext import Json
 
 _NAMED = re.compile(r"(?:format_)?(number|percent|date|text)(?::(.+)|\((.*)\))?")
@@ -95,6 +95,18 @@ class Column(Strict):
             return self.cell_format.text(value, timezone)
         except MismatchError as wrong:
             raise MismatchError(f'cannot format the column "{self.key}", which {wrong}') from None
+
+
+def read_columns(value: Json) -> list[Column]:
+    """Columns from JSON, where a bare text is a key. Raises MismatchError."""
+    columns = []
+    for at, column in enumerate(a_list(value)):
+        try:
+            columns.append(Column.model_validate({"key": column} if isinstance(column, str) else column))
+        except ValidationError as invalid:
+            found = " ".join(f"{spell(('columns', at, *place))}: {text}" for place, text in complaints(invalid))
+            raise MismatchError(f"needs columns like [{{key, title, format}}]. {found}") from None
+    return columns
 
 
 def columns_of(rows: Iterable[dict[str, Json]]) -> list[Column]:

@@ -1,12 +1,14 @@
 """Turns parsed templates into closures."""
 
+from collections.abc import Callable
 from functools import partial
 
 from deertrail.errors import Code, WorkflowError, suggest
-from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape, fill_markdown
+from deertrail.graph.expressions.escaping import Format, Markup, as_text, escapers
 from deertrail.graph.expressions.filters import DEFINITIONS
 from deertrail.graph.expressions.filters.definition import Filter, Reader, template_text, wording
 from deertrail.graph.expressions.kinds import MismatchError, too_large
+from deertrail.graph.expressions.meter import metered, steps_for
 from deertrail.graph.expressions.references import Evaluate, Reference, check_path, compile_path
 from deertrail.graph.expressions.syntax import Call, Constant, Expression, Path, Template, parse_template
 from deertrail.graph.results import Env
@@ -33,28 +35,21 @@ class Compiler:
 
     def text(self, template: Template) -> Evaluate:
         evaluators = [self.expression(expression) for expression in template.expressions]
-        words, notation, whole = template.wording, self.format, not self._each_depth
-        fixed_size = sum(map(len, words))
-        layout = [piece for word in words for piece in (word, "")][:-1]
+        first, *rest = template.wording
+        escapes = escapers(template.wording, self.format, whole=not self._each_depth)
+        slots = list(zip(evaluators, escapes, rest, strict=True))
+        fixed_size = sum(map(len, template.wording))
 
         def render(env: Env, item: Json) -> str:
             room = env.max_bytes - fixed_size
-            texts = []
-            for evaluate in evaluators:
+            pieces = [first]
+            for evaluate, escape, after in slots:
                 text = as_text(evaluate(env, item))
+                if type(text) is not Markup and len(text) <= room:
+                    text = escape(text)
                 if (room := room - len(text)) < 0:
                     raise too_large(env)
-                texts.append(text)
-            if notation != "text":
-                texts = (
-                    fill_markdown(words, texts, whole)
-                    if notation == "markdown"
-                    else [escape(t, notation) for t in texts]
-                )
-                if fixed_size + sum(map(len, texts)) > env.max_bytes:
-                    raise too_large(env)
-            pieces = layout.copy()
-            pieces[1::2] = texts
+                pieces += text, after
             return "".join(pieces)
 
         return render
@@ -89,6 +84,8 @@ class Compiler:
         except MismatchError as wrong:
             raise ValueError(_sentence(call.name, wrong)) from None
         apply = partial(definition.apply, format=self.format) if definition.takes_format else definition.apply
+        if self._each_depth and call.name != "length":
+            apply = partial(_apply_metered, apply)
 
         def evaluate(env: Env, item: Json) -> Json:
             value = source(env, item)
@@ -121,6 +118,12 @@ class Compiler:
             return self.text(parse_template(template_text(operand.value)))
         finally:
             self._each_depth -= 1
+
+
+def _apply_metered(apply: Callable[..., Json], env: Env, *operands: Json) -> Json:
+    result = apply(env, *operands)
+    metered(env).spend(sum(map(steps_for, (*operands, result))))
+    return result
 
 
 def _look_up(call: Call) -> Filter:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from deertrail.jsontext import Json
 
 Format = Literal["text", "markdown", "html"]
+Escaper = Callable[[str], str]
 
 
 class Markup(str):
@@ -20,12 +21,17 @@ class Markup(str):
 
 as_json = msgspec.json.Encoder(enc_hook=str).encode
 
-_INLINE = re.compile(
-    r"[\\`*\[\]|~<\r\n]|&(?=#?[A-Za-z0-9]*+(?:;|\Z))|(?<![^\W_])_|_(?![^\W_])|(?<![^ \t])#(?=#*+\s*+\Z)"
-)
+_MAY_BE_INLINE = re.compile(r"[\\`*\[\]|~<\r\n&_#]")
+_ENTITY_START = re.compile(r"&(?=#?[A-Za-z0-9]*+(?:;|\Z))")
+_UNDERSCORE = re.compile(r"_(?:(?<![^\W_]_)|(?![^\W_]))")  # inside a word it means nothing
+_HEADING_END = re.compile(r"#(?<![^ \t]#)(?=#*+\s*+\Z)")
+_ALWAYS = {**{char: f"\\{char}" for char in "\\`*[]|~"}, "<": "&lt;", "\n": "&#10;", "\r": "&#13;"}
 _BLOCK_START = re.compile(r"[>:=]|[-+](?![^-\s:|])|#{1,6}(?!\S)|[0-9]{1,9}[.)](?!\S)")
-_ENDS_TARGET = re.compile(r"""[()"':>\s]""")
-_ENTITIES = {"<": "&lt;", "&": "&amp;", "\n": "&#10;", "\r": "&#13;"}
+_IN_TARGET = re.compile(r"(?:\]\([^\s)]*+|<[A-Za-z][^<>\n]*+|\n(?:```|~~~)[^\n]*+)\Z")
+_ENDS_TARGET = re.compile(r"""[\\`*\[\]|~<>()"'\s]""")
+_JOINS_LINK = re.compile(r"\A\(|!\Z")
+_FITS_CODE_SPAN = re.compile(r"[^`|<\[\r\n]++")
+_LOOK_BACK = 500
 _LINE_END = re.compile(r"\r\n?|\n")
 _FENCE = re.compile(r"^( {0,3})(`{3,}+(?!.*`)|~{3,}+)(.*)", re.MULTILINE)
 _FENCE_START = re.compile(r"(?<![^\r\n])(?=[ \t]*+[`~])")
@@ -46,42 +52,50 @@ def escape(value: Json, format: Format) -> str:
     return html.escape(text) if format == "html" else _escape_markdown(text)
 
 
-def fill_markdown(wording: Sequence[str], texts: Sequence[str], whole: bool) -> list[str]:
-    """Each text, escaped for its place between two pieces of the author's wording.
+def escapers(wording: Sequence[str], format: Format, whole: bool) -> list[Escaper]:
+    """How to escape the value between each two pieces of the author's wording.
 
     `whole` says that the wording is a whole document, so that its two ends are ends of lines.
     """
-    filled = []
-    fence = ""
-    for at, text in enumerate(texts):
-        # "x" stands for a neighbour that is unknown here: another value, or whatever surrounds a fragment.
-        before = ("\n" if whole and not at else "x") + wording[at]
-        after = wording[at + 1] + ("\n" if whole and at + 1 == len(texts) else "x")
-        fence = _open_fence(fence, before + "x")
-        if type(text) is Markup:
-            fence = _open_fence(fence, before[-1] + text)
-            filled.append(str(text))
+    if format != "markdown":
+        return [html.escape if format == "html" else str] * (len(wording) - 1)
+    # "x" stands for what is unknown here: another value, or whatever surrounds a fragment.
+    edge = "\n" if whole else "x"
+    found: list[Escaper] = []
+    fence, before = "", edge
+    for at, piece in enumerate(wording[:-1]):
+        fence = _open_fence(fence, f"{before[-1]}{piece}x")
+        before = (before + piece)[-_LOOK_BACK:]
+        after = wording[at + 1] + (edge if at + 2 == len(wording) else "x")
+        if _IN_TARGET.search(before):
+            found.append(_escape_target)
         elif whole and fence[:1] in ("`", "~"):
-            # Escapes show in code. A zero-width space keeps a line from closing the block.
-            filled.append(_FENCE_START.sub("\u200b", text))
+            found.append(_escape_code_block)
         else:
-            filled.append(_escape_between(before, text, after))
-    return filled
+            found.append(_prose_escaper(before, after))
+        before += "x"
+    return found
 
 
-def _escape_between(before: str, text: str, after: str) -> str:
+def _prose_escaper(before: str, after: str) -> Escaper:
     if before.endswith("\n") and after.startswith(("\n", "\r")):
-        return "\n".join(map(_escape_markdown, _LINE_END.split(text)))
-    if before.endswith((" `", "\n`")) and after.startswith("`") and text and not re.search(r"[`|<\[\r\n]", text):
-        return text
-    escaped = _escape_markdown(text)
-    if before.endswith(("](", '="', "='")):
-        return _ENDS_TARGET.sub(lambda match: _entity(match[0]), escaped)
-    if before.endswith("]") and escaped.startswith("("):
-        escaped = "\\" + escaped
-    if after.startswith("[") and escaped.endswith("!"):
-        escaped = escaped[:-1] + "\\!"
-    return escaped
+        return lambda text: "\n".join(map(_escape_markdown, _LINE_END.split(text)))
+    if before.endswith((" `", "\n`")) and after.startswith("`") and before.rpartition("\n")[2].count("`") % 2:
+        return lambda text: text if _FITS_CODE_SPAN.fullmatch(text) else _escape_markdown(text)
+    if before.endswith("]") or after.startswith("["):
+        return lambda text: _JOINS_LINK.sub(r"\\\g<0>", _escape_markdown(text))
+    return _escape_markdown
+
+
+def _escape_target(text: str) -> str:
+    """For a link's address, a tag's attribute or a code block's language, where backslashes do not always work."""
+    text = _ENDS_TARGET.sub(lambda match: _entity(match[0]), _ENTITY_START.sub("&amp;", text))
+    return _UNDERSCORE.sub(_entity("_"), text)
+
+
+def _escape_code_block(text: str) -> str:
+    """Escapes would show here. A zero-width space keeps a line from closing the block."""
+    return _FENCE_START.sub("\u200b", text)
 
 
 def _open_fence(fence: str, wording: str) -> str:
@@ -97,7 +111,11 @@ def _open_fence(fence: str, wording: str) -> str:
 def _escape_markdown(text: str) -> str:
     if not text or text.isalnum():
         return text
-    text = _INLINE.sub(lambda match: _ENTITIES.get(match[0]) or "\\" + match[0], text)
+    if _MAY_BE_INLINE.search(text):
+        text = _ENTITY_START.sub("&amp;", text)
+        for char, escaped in _ALWAYS.items():
+            text = text.replace(char, escaped)
+        text = _HEADING_END.sub(r"\\#", _UNDERSCORE.sub(r"\\_", text))
     if start := _BLOCK_START.match(text):
         at = start.end() - 1 if text[0].isdigit() else 0
         text = f"{text[:at]}\\{text[at:]}"

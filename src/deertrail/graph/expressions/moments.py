@@ -68,7 +68,10 @@ def format_moment(moment: date, pattern: str, timezone: str) -> str:
     full = as_datetime(moment)
     full = full.replace(tzinfo=full.tzinfo or ZoneInfo(timezone))
 
-    def fill(match: re.Match[str]) -> str:  # one at a time, since platforms differ on "%-d", NUL and non-ASCII text
+    if pattern.isascii() and pattern.isprintable() and "%-" not in pattern:
+        return full.strftime(pattern)
+
+    def fill(match: re.Match[str]) -> str:  # one at a time, since platforms differ on all the rest
         text = full.strftime(f"%{match[2]}")
         return (text.lstrip("0") or "0") if match[1] else text
 

@@ -8,6 +8,7 @@ from deertrail.graph.expressions.decimals import a_whole_number, as_decimal
 from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape
 from deertrail.graph.expressions.filters.definition import define, template_text, wording
 from deertrail.graph.expressions.kinds import MismatchError, a_list, a_text, any_value, check_size, needs, size_of
+from deertrail.graph.expressions.meter import metered
 from deertrail.graph.expressions.operators import OPERATORS, UNARY, comparable, operator_hint
 from deertrail.graph.expressions.references import Evaluate, suggest_key, walk
 from deertrail.graph.results import Env
@@ -37,7 +38,7 @@ def _is_descending(value: Json) -> bool:
 def _fields(rows: list[Json], key: str, optional: bool = False) -> list[Json]:
     """Each row's value at a key, or else at the path that the key spells with dots."""
     steps = tuple(key.split("."))
-    fields = []
+    fields: list[Json] = []
     for row in rows:
         if not isinstance(row, dict):
             raise needs("an object in every element", row)
@@ -114,7 +115,7 @@ def _compare(left: Json, right: Json) -> int:
 
 @define('each("- {{ item }}")', "A list of texts: the template filled in for each element, as `item`.", template_text)
 def each(env: Env, value: Json, render: Evaluate, *, format: Format) -> list[str]:
-    texts, size = [], 0
+    texts, size, env = [], 0, metered(env)
     for item in a_list(value):
         text = render(env, item)
         check_size(size := size + len(text) + len('"",'), env)

@@ -8,19 +8,19 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 from jmespath.visitor import Options, TreeInterpreter
 
-from deertrail.errors import over_limit, suggest
+from deertrail.errors import suggest
 from deertrail.graph.expressions.decimals import as_decimal, to_number
 from deertrail.graph.expressions.escaping import as_json
 from deertrail.graph.expressions.filters.definition import define
 from deertrail.graph.expressions.kinds import MismatchError, a_text, check_size, size_of
+from deertrail.graph.expressions.meter import metered
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json, clean, depth_exceeds
 
 Tree = dict[str, Any]
 
-_FUNCTIONS: dict[str, Any] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+_FUNCTIONS: dict[str, Any] = Functions.FUNCTION_TABLE
 _TAKE_KEYS = ("sort_by", "max_by", "min_by")
-_MIN_STEPS = 1_000_000
 
 
 def _a_query(value: Json) -> Tree:
@@ -92,7 +92,7 @@ class _Interpreter(TreeInterpreter):
         super().__init__(Options(custom_functions=_Functions(env)))
         self._env = env
         self._built = 0
-        self._max_steps = self._steps_left = max(env.max_bytes // 8, _MIN_STEPS)
+        self._spend = metered(env).spend
         self.COMPARATOR_FUNC = {  # type: ignore[misc]
             name: compare if name in ("eq", "ne") else _guarded(compare)
             for name, compare in TreeInterpreter.COMPARATOR_FUNC.items()
@@ -100,11 +100,9 @@ class _Interpreter(TreeInterpreter):
 
     def visit(self, node: Tree, value: Json) -> Json:  # type: ignore[override]
         kind = node["type"]
-        self._steps_left -= 1
+        self._spend(1)
         if kind == "field":
             return value.get(node["value"]) if isinstance(value, dict) else None
-        if self._steps_left < 0:
-            raise over_limit("A query takes more steps", self._max_steps, "DEERTRAIL_LIMITS__MAX_RESULT_BYTES (÷ 8)")
         result = getattr(self, f"visit_{kind}")(node, value)
         if kind in ("multi_select_list", "multi_select_dict") and result:
             for part in result.values() if isinstance(result, dict) else result:
@@ -113,7 +111,7 @@ class _Interpreter(TreeInterpreter):
         elif kind == "literal" or (kind == "function_expression" and isinstance(result, str)):
             self._count(result)
         elif kind == "flatten" and result:
-            self._steps_left -= len(result)
+            self._spend(len(result))
         return result
 
     def _count(self, value: Json) -> None:

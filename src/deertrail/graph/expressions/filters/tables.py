@@ -1,31 +1,17 @@
 """The `table` filter."""
 
-from pydantic import ValidationError
-
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.expressions.columns import Column, columns_of
+from deertrail.graph.expressions.columns import Column, columns_of, read_columns
 from deertrail.graph.expressions.decimals import as_decimal
 from deertrail.graph.expressions.escaping import Format, Markup, escape
 from deertrail.graph.expressions.filters.definition import define
-from deertrail.graph.expressions.kinds import MismatchError, a_list, check_size, needs
+from deertrail.graph.expressions.kinds import a_list, check_size, needs
 from deertrail.graph.expressions.references import suggest_key
 from deertrail.graph.results import Env
-from deertrail.graph.strict import complaints, spell
 from deertrail.jsontext import Json
 
 
-def _some_columns(value: Json) -> list[Column]:
-    columns = []
-    for at, column in enumerate(a_list(value)):
-        try:
-            columns.append(Column.model_validate({"key": column} if isinstance(column, str) else column))
-        except ValidationError as invalid:
-            found = " ".join(f"{spell(('columns', at, *place))}: {text}" for place, text in complaints(invalid))
-            raise MismatchError(f"needs columns like [{{key, title, format}}]. {found}") from None
-    return columns
-
-
-@define("table(columns)", "A list of objects as a table. Columns are optional: [{key, title, format}].", _some_columns)
+@define("table(columns)", "A list of objects as a table. Columns are optional: [{key, title, format}].", read_columns)
 def table(env: Env, value: Json, columns: list[Column] | None = None, *, format: Format) -> str:
     for row in a_list(value):
         if not isinstance(row, dict):
