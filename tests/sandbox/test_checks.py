@@ -59,6 +59,11 @@ async def test_what_monty_cannot_run_is_reported_with_its_line(monty, line, name
     assert "cpython" in problem
 
 
+async def test_wrapping_a_caught_exception_is_reported(monty):
+    [problem] = await monty.problems(main("try: pass", "except KeyError as cause: raise ValueError(cause)"))
+    assert "one text at line 3" in problem
+
+
 async def test_a_misspelt_name_is_not_blamed_on_monty(monty):
     assert await monty.problems(main("return input_s")) == ['NameError at line 2: "input_s" is not defined.']
 
@@ -108,7 +113,7 @@ def main(inputs: "pandas.DataFrame"):
         "day": [day.isoformat(), day.date().weekday(), dt.date.fromisoformat("2025-01-02").year],
         "top": Counter(re.findall(r"[a-z]", "aab")).most_common(1),
         "rest": [math.floor(statistics.mean([1, 4])), os.path.basename("a/b"), list(dict.fromkeys("aa")), failed],
-        "hash": hashlib.sha256("文".encode()).hexdigest()[:4] == hashlib.sha256(bytes.fromhex("e69687")).hexdigest()[:4],
+        "hash": hashlib.sha256("abc".encode()).hexdigest()[:8],
     }
 """
 
@@ -120,7 +125,7 @@ async def test_ordinary_code_is_not_refused(box):
         "day": ["2025-08-20T00:00:00+00:00", 2, 2025],
         "top": [["a", 2]],
         "rest": [2, "b", ["a"], True],
-        "hash": True,
+        "hash": "ba7816bf",
     }
 
 

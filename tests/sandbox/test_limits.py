@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -175,6 +176,20 @@ async def test_cancelling_ends_the_process(box):
     await asyncio.wait([running])
     assert running.cancelled()
     await asyncio.to_thread(wait_until, lambda: not busy(started))
+
+
+@on_linux
+async def test_code_whose_sandbox_is_ended_from_outside_starts_again(box):
+    before, going = descendants(os.getpid()), asyncio.Queue()
+    running = asyncio.create_task(box.run(SPIN, on_print=going.put_nowait))
+    await going.get()
+    for pid in descendants(os.getpid()) - before:
+        if status_of(pid)[1] == os.getpid():
+            os.kill(pid, signal.SIGTERM)
+    assert await asyncio.wait_for(going.get(), 30) == "going\n"
+    running.cancel()
+    await asyncio.wait([running])
+    assert running.cancelled()
 
 
 WORKER = """

@@ -15,7 +15,8 @@ from tests.sandbox.sources import main
 HERE = ["127.0.0.1"]
 FETCH = "import os, ssl, urllib.request\n" + main(
     "trust = ssl.create_default_context(cafile='/inputs/cert.pem') if os.listdir('/inputs') else None",
-    "request = urllib.request.Request(inputs['url'], inputs.get('body', '').encode() or None, inputs.get('headers', {}))",
+    "body = inputs.get('body', '').encode() or None",
+    "request = urllib.request.Request(inputs['url'], body, inputs.get('headers', {}))",
     "return {'body': urllib.request.urlopen(request, context=trust).read().decode()}",
 )
 

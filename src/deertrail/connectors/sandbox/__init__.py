@@ -9,12 +9,15 @@ from deertrail.connectors.sandbox.cpython import CPython
 from deertrail.connectors.sandbox.janitor import Janitor
 from deertrail.connectors.sandbox.monty import Monty
 from deertrail.connectors.sandbox.printing import Printer
+from deertrail.connectors.sandbox.replies import KilledError
 from deertrail.connectors.sandbox.workspace import Workspaces
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.nodetype import Problem
 from deertrail.nodes.code import CodeJob, CodeOutcome, CodeReport
 
 _CHECK_SECONDS = 30
+# Checks have slots of their own, so that busy code cannot hold up publishing.
+_MAX_CHECKS = 4
 
 
 class Sandbox:
@@ -22,9 +25,10 @@ class Sandbox:
         settings = connectors.settings
         self._settings = settings.sandbox
         self._slots = asyncio.Semaphore(settings.sandbox.max_running)
+        self._check_slots = asyncio.Semaphore(_MAX_CHECKS)
         self._janitor = Janitor()
         self._workspaces = Workspaces(self._janitor)
-        self._monty = Monty(settings, self._workspaces, self._janitor)
+        self._monty = Monty(settings, self._workspaces, self._janitor, settings.sandbox.max_running + _MAX_CHECKS)
         self._cpython = CPython(settings, self._workspaces)
 
     async def run(self, job: CodeJob, on_print: Callable[[str], None]) -> CodeOutcome:
@@ -33,14 +37,14 @@ class Sandbox:
         try:
             async with asyncio.timeout(job.timeout_seconds), self._slots:
                 with Printer(on_print, self._settings.max_printed_characters) as printer:
-                    return await self._runtime(job).run(job, printer)
+                    return await self._run(job, printer)
         except TimeoutError:
             message = f"The code did not finish in {job.timeout_seconds:g} s. Raise timeoutSeconds, or do less in it."
             raise WorkflowError(Code.TIMEOUT, message, retryable=True) from None
 
     async def check(self, job: CodeJob) -> CodeReport:
         try:
-            async with asyncio.timeout(_CHECK_SECONDS):
+            async with self._check_slots, asyncio.timeout(_CHECK_SECONDS):
                 return await self._runtime(job).check(self._admit(job))
         except WorkflowError as error:
             place = "runtime" if error.code == Code.UNAVAILABLE else "source"
@@ -56,6 +60,15 @@ class Sandbox:
         await self._monty.aclose()
         await asyncio.to_thread(self._workspaces.close)
         await asyncio.to_thread(self._janitor.close)
+
+    async def _run(self, job: CodeJob, printer: Printer) -> CodeOutcome:
+        try:
+            return await self._runtime(job).run(job, printer)
+        except KilledError:
+            # The signal that asks a worker to stop reaches its sandboxes too, and must not fail their runs.
+            if job.allowed_domains:
+                raise
+            return await self._runtime(job).run(job, printer)
 
     def _runtime(self, job: CodeJob) -> Monty | CPython:
         return self._monty if job.runtime == "monty" else self._cpython

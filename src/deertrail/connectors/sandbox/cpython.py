@@ -23,7 +23,7 @@ from deertrail.connectors.sandbox.janitor import GUEST
 from deertrail.connectors.sandbox.printing import Printer
 from deertrail.connectors.sandbox.process import Ending, run_sandbox
 from deertrail.connectors.sandbox.proxy import Proxy
-from deertrail.connectors.sandbox.replies import Raised, out_of_cpu, read_value
+from deertrail.connectors.sandbox.replies import KilledError, Raised, out_of_cpu, read_value
 from deertrail.connectors.sandbox.workspace import Workspaces, collect_outputs
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.nodetype import Problem
@@ -134,6 +134,8 @@ class CPython:
         if ending.status == 0 and kind:
             return kind.decode(errors="replace"), text
         match ending.status:
+            case status if status < 0:
+                raise KilledError(f"{signal.strsignal(-status)}.")
             case supervisor.OUT_OF_MEMORY:
                 raise Raised("MemoryError", "").error(self._settings.sandbox)
             case supervisor.OUT_OF_CPU:

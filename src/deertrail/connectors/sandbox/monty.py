@@ -16,7 +16,7 @@ from deertrail.connectors.sandbox import outline
 from deertrail.connectors.sandbox.janitor import GUEST, Janitor
 from deertrail.connectors.sandbox.printing import Printer
 from deertrail.connectors.sandbox.probes import PROBE_SETUP, USE_CPYTHON, Probe, probes_for
-from deertrail.connectors.sandbox.replies import Raised, out_of_cpu, read_value
+from deertrail.connectors.sandbox.replies import KilledError, Raised, out_of_cpu, read_value
 from deertrail.connectors.sandbox.workspace import Workspaces, collect_outputs
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.nodetype import Problem
@@ -32,7 +32,8 @@ _MAX_PROBLEMS = 20
 
 
 class Monty:
-    def __init__(self, settings: Settings, workspaces: Workspaces, janitor: Janitor) -> None:
+    def __init__(self, settings: Settings, workspaces: Workspaces, janitor: Janitor, size: int) -> None:
+        self._size = size
         self._settings = settings
         self._workspaces = workspaces
         self._janitor = janitor
@@ -104,10 +105,8 @@ class Monty:
     async def _open_pool(self) -> monty.AsyncMonty:
         async with self._opening:
             if not self._pool:
-                # Checks do not wait for a slot, so that busy code cannot hold up publishing.
-                size = self._settings.sandbox.max_running + 4
                 try:
-                    pool = monty.AsyncMonty(max_processes=size, max_checkouts_per_worker=1, pre_warm=2)
+                    pool = monty.AsyncMonty(max_processes=self._size, max_checkouts_per_worker=1, pre_warm=2)
                     self._pool = await pool.__aenter__()
                 except (OSError, RuntimeError, monty.MontyError) as error:
                     raise WorkflowError(Code.UNAVAILABLE, f"Monty could not be started: {error}") from error
@@ -131,10 +130,10 @@ class Monty:
 
     def _explain(self, error: monty.MontyError) -> WorkflowError:
         settings = self._settings.sandbox
+        if isinstance(error, monty.MontyCrashedError) and error.timed_out:
+            return out_of_cpu(settings)
         if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
-            if isinstance(error, monty.MontyCrashedError) and error.timed_out:
-                return out_of_cpu(settings)
-            return WorkflowError(Code.CODE_FAILED, f"Monty stopped before the code had finished: {error}")
+            return KilledError(str(error))
         message = error.display("msg")
         name = error.display("type-msg").partition(":")[0].rpartition(".")[2]
         if name == "TimeoutError" and message.startswith("feed time limit"):

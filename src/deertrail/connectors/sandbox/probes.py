@@ -75,6 +75,7 @@ class _Reader:
         ]
         assigned = {node.arg for node in nodes if isinstance(node, ast.arg)}
         assigned |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self._caught = {node.name for node in nodes if isinstance(node, ast.ExceptHandler)} - assigned
         meanings = Counter(name for name, _ in set(imports))
         self._imports = {name: statement for name, statement in imports if name not in assigned and meanings[name] == 1}
 
@@ -97,8 +98,16 @@ class _Reader:
                         yield _lacks(node, f'a class that inherits from "{known[1]}"', snippet, strict=True)
             case ast.Call(ast.Name(id="next"), [ast.GeneratorExp(), *_]):
                 yield _lacks(node, "next(x for …) without iter(…)", "next(x for x in [1])", strict=True)
-            case ast.Raise(ast.Call(ast.Name(id=name), arguments)) if name not in self._bound and _not_text(arguments):
+            case ast.Raise(ast.Call(ast.Name(id=name), given)) if name not in self._bound and self._not_one_text(given):
                 yield _lacks(node, "an exception made from anything but one text", "ValueError(1, 2)", strict=True)
+
+    def _not_one_text(self, arguments: list[ast.expr]) -> bool:
+        match arguments:
+            case [_, _, *_] | [ast.Dict() | ast.List() | ast.Tuple() | ast.Constant(int() | float())]:
+                return True
+            case [ast.Name(id=name)]:
+                return name in self._caught
+        return False
 
     def _attribute(self, node: ast.Attribute) -> Iterator[Probe]:
         called = id(node) in self._called
@@ -138,13 +147,6 @@ class _Reader:
                 statement = f"from {module} import {ast.unparse(alias)}"
             if module.partition(".")[0] not in self._own_modules:
                 yield alias, statement
-
-
-def _not_text(arguments: list[ast.expr]) -> bool:
-    match arguments:
-        case [_, _, *_] | [ast.Dict() | ast.List() | ast.Tuple() | ast.Constant(int() | float())]:
-            return True
-    return False
 
 
 def _lacks(node: ast.expr | ast.stmt, what: str, snippet: str, *, strict: bool = False) -> Probe:

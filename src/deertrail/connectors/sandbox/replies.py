@@ -4,13 +4,20 @@ import asyncio
 from dataclasses import dataclass
 
 from deertrail import jsontext
-from deertrail.errors import Code, WorkflowError
+from deertrail.errors import Code, NoAnswerError, WorkflowError
 from deertrail.jsontext import Json
 from deertrail.settings.limits import Limits
 from deertrail.settings.sandbox import SandboxSettings
 
 _INLINE_BYTES = 128 * 1024
 _MESSAGE_CHARACTERS = 1000
+
+
+class KilledError(NoAnswerError):
+    """The sandbox's process ended without a word, perhaps through no fault of the code."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Code.CODE_FAILED, f"The sandbox stopped before the code had finished: {cause}", retryable=True)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,12 @@ from deertrail.settings import Settings
 
 _NAME_BYTES = 200
 
+# Python knows these only if the host has a mime.types file, and slim images have none.
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+mimetypes.add_type(f"{_OFFICE}.spreadsheetml.sheet", ".xlsx")
+mimetypes.add_type(f"{_OFFICE}.wordprocessingml.document", ".docx")
+mimetypes.add_type("text/markdown", ".md")
+
 
 class Workspaces:
     """A private folder on the host for each call, made and removed off the event loop."""
