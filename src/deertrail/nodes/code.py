@@ -19,6 +19,10 @@ from deertrail.settings.http import DomainPattern
 
 Runtime = Literal["monty", "cpython"]
 
+_NOT_AN_OBJECT = 'The inputs of a code node are an object. Write them as {"name": value}.'
+# The engine's own timeout comes first, since it knows whether the attempt has had an effect.
+_AFTER_THE_ENGINE = 5
+
 
 @dataclass(frozen=True)
 class CodeJob:
@@ -125,23 +129,24 @@ class CodeNode(WorkNode[CodeConfig]):
         return {"inputs": inputs, **({"files": config.files.render(frame)} if config.files else {})}
 
     async def perform(self, config: CodeConfig, inputs: dict[str, Any], work: Work) -> NodeResult:
-        runner = await work.use(CodeRunner)
-        job = replace(
-            _job(config),
-            inputs=inputs["inputs"],
-            files=await _open_files(inputs.get("files"), work, runner),
-            timeout_seconds=work.timeout_seconds + _AFTER_THE_ENGINE,
-            on_request=_request_recorder(config, work),
-        )
-        outcome = await runner.run(job, lambda text: work.progress(text.removesuffix("\n")))
-        for file in outcome.files:
-            await work.save_file(file)
-        return NodeResult(data=outcome.value)
+        return await run_code(config, inputs, work)
 
 
-_NOT_AN_OBJECT = 'The inputs of a code node are an object. Write them as {"name": value}.'
-# The engine's own timeout comes first, since it knows whether the attempt has had an effect.
-_AFTER_THE_ENGINE = 5
+async def run_code(config: CodeConfig, inputs: dict[str, Any], work: Work, folder: Path | None = None) -> NodeResult:
+    """`inputs` is what `CodeNode.prepare` returns."""
+    runner = await work.use(CodeRunner)
+    job = replace(
+        _job(config),
+        inputs=inputs["inputs"],
+        files=await _open_files(inputs.get("files"), work, runner),
+        timeout_seconds=work.timeout_seconds + _AFTER_THE_ENGINE,
+        folder=folder,
+        on_request=_request_recorder(config, work),
+    )
+    outcome = await runner.run(job, lambda text: work.progress(text.removesuffix("\n")))
+    for file in outcome.files:
+        await work.save_file(file)
+    return NodeResult(data=outcome.value)
 
 
 def _job(config: CodeConfig) -> CodeJob:
