@@ -4,7 +4,9 @@ The XML is written as text. python-docx takes quadratic time on tables, and has 
 """
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from markdown_it.token import Token
@@ -33,7 +35,7 @@ def write_word(text: str, name: str) -> bytes:
 class _Body:
     def __init__(self, package: Package) -> None:
         self._package = package
-        self._xml: list[str] = []
+        self._written: list[Iterable[str]] = []
         self._lists: list[_List] = []
         self._quotes = 0
         self._heading: str | None = None
@@ -41,7 +43,7 @@ class _Body:
         """A list item whose bullet or number has not been written yet."""
         self._after_table = False
 
-    def write(self, tokens: list[Token]) -> str:
+    def write(self, tokens: list[Token]) -> Iterator[str]:
         for token, following in zip(tokens, [*tokens[2:], None, None], strict=False):
             if token.type == "inline":
                 self._text(token.children or [], introduces_table=bool(following and following.type == "table"))
@@ -50,9 +52,10 @@ class _Body:
             else:
                 self._write_bare_marker()
                 self._block(token)
-        if self._after_table or not self._xml:
-            self._xml.append("<w:p/>")  # Word wants the body to end in a paragraph.
-        return "".join(self._xml)
+            yield from chain.from_iterable(self._written)
+            self._written.clear()
+        if self._after_table or not tokens:
+            yield "<w:p/>"  # Word wants the body to end in a paragraph.
 
     def _enter_or_leave(self, token: Token) -> None:
         match token.type:
@@ -108,7 +111,7 @@ class _Body:
             layout += '<w:spacing w:before="200"/>'
         if self._indent:
             layout += f'<w:ind w:left="{self._indent + inset}"{hanging}/>'
-        self._xml.append(f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{layout}</w:pPr>{runs}</w:p>')
+        self._written.append([f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{layout}</w:pPr>{runs}</w:p>'])
         self._item, self._after_table = None, False
 
     @property
@@ -117,8 +120,8 @@ class _Body:
 
     def _table(self, table: Table) -> None:
         if self._after_table:
-            self._xml.append("<w:p/>")  # Word would join the two.
-        self._xml += word_tables.write_table(table, self._package, self._indent, self._cell)
+            self._written.append(["<w:p/>"])  # Word would join the two.
+        self._written.append(word_tables.write_table(table, self._package, self._indent, self._cell))
         self._after_table = True
 
     def _cell(self, cell: Cell) -> str:

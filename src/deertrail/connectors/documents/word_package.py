@@ -2,12 +2,14 @@
 
 import io
 import zipfile
+from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from string import Template
 
 from deertrail.connectors.documents.markdown import printable
 from deertrail.connectors.documents.typography import east_asian_language
+from deertrail.errors import Code, WorkflowError
 
 # Lengths are in twentieths of a point, on A4.
 _SHORT_SIDE, _LONG_SIDE, _MARGIN = 11906, 16838, 1247
@@ -18,13 +20,20 @@ MAX_LIST_LEVEL = 8
 _FONTS = {"zh-CN": "Microsoft YaHei", "ja-JP": "Yu Gothic", "ko-KR": "Malgun Gothic"}
 _RELATIONSHIP = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _TEXT = '<w:t xml:space="preserve">'
+_MAX_BODY_BYTES = 512 * 1024 * 1024
+
+
+def _template(name: str) -> str:
+    return (files(__package__) / "parts" / name).read_text(encoding="utf-8")
+
+
+_CONTENT_TYPES = _template("content-types.xml")
+_BEFORE_BODY, _AFTER_BODY = _template("document.xml").split("$body")
 _PARTS = {
-    path: Template((files(__package__) / "parts" / source).read_text(encoding="utf-8"))
+    path: Template(_template(source))
     for path, source in {
-        "[Content_Types].xml": "content-types.xml",
         "_rels/.rels": "package.rels",
         "docProps/core.xml": "core.xml",
-        "word/document.xml": "document.xml",
         "word/_rels/document.xml.rels": "document.rels",
         "word/styles.xml": "styles.xml",
         "word/numbering.xml": "numbering.xml",
@@ -71,11 +80,27 @@ class Package:
         )
         return number
 
-    def zip(self, body: str) -> bytes:
+    def zip(self, body: Iterable[str]) -> bytes:
+        """The body is packed as it is written, since its XML is many times the size of its text."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("[Content_Types].xml", _CONTENT_TYPES)
+            with archive.open("word/document.xml", "w") as part:
+                size = part.write(_BEFORE_BODY.encode())
+                for xml in body:
+                    if (size := size + part.write(xml.encode())) > _MAX_BODY_BYTES:
+                        message = "The document passes the 512 MB that Word can open. Write its tables as xlsx or csv."
+                        raise WorkflowError(Code.LIMIT_EXCEEDED, message)
+                values = self._values()
+                part.write(Template(_AFTER_BODY).substitute(values).encode())
+            for path, template in _PARTS.items():
+                archive.writestr(path, template.substitute(values))
+        return buffer.getvalue()
+
+    def _values(self) -> dict[str, object]:
         upright, sideways = (_SHORT_SIDE, _LONG_SIDE, "portrait"), (_LONG_SIDE, _SHORT_SIDE, "landscape")
         levels = range(MAX_LIST_LEVEL + 1)
-        values = {
-            "body": body,
+        return {
             "title": xml_text(self._title[:255]),
             "language": self._language,
             "font": _FONTS[self._language],
@@ -90,11 +115,6 @@ class Package:
                 for address, link in self._links.items()
             ),
         }
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for path, part in _PARTS.items():
-                archive.writestr(zipfile.ZipInfo(path), part.substitute(values), zipfile.ZIP_DEFLATED)
-        return buffer.getvalue()
 
 
 def _level(level: int, format: str, text: str) -> str:

@@ -43,7 +43,7 @@ def write_workbook(job: DocumentJob, columns: list[Column]) -> bytes:
     with xlsxwriter.Workbook(buffer, {mode: True}) as book:
         name = _NOT_IN_SHEET_NAMES.sub("_", job.title)[:31]
         sheet = book.add_worksheet(None if name.lower() == "history" else name)  # Excel keeps that name for itself.
-        heading = book.add_format({"bold": True, "bg_color": "#E4EBF3", "bottom": 1})
+        heading = book.add_format({"bold": True, "bg_color": "#E4EBF3", "bottom": 1, "align": "center"})
         style = cache(lambda code: book.add_format({"num_format": code}) if code else None)
         wrapped = book.add_format({"text_wrap": True})
         writers = {float: sheet.write_number, bool: sheet.write_boolean, datetime: sheet.write_datetime}
@@ -68,6 +68,7 @@ def write_workbook(job: DocumentJob, columns: list[Column]) -> bytes:
                     writers[type(value)](line, at, value, style(code))
         if columns:
             sheet.freeze_panes(1, 0)
+            sheet.repeat_rows(0)
             sheet.autofilter(0, 0, len(rows), len(columns) - 1)
     return buffer.getvalue()
 

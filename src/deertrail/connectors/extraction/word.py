@@ -11,7 +11,7 @@ from docx.oxml.parser import parse_xml
 
 from deertrail.connectors.extraction.reading import Reading
 from deertrail.connectors.extraction.tables import markdown_table
-from deertrail.connectors.extraction.word_numbering import Numbering, value_of
+from deertrail.connectors.extraction.word_numbering import Numbering, child_at, value_of
 from deertrail.graph.results import NodeResult
 
 _PARAGRAPH, _TABLE, _TEXT, _TEXT_BOX = qn("w:p"), qn("w:tbl"), qn("w:t"), qn("w:txbxContent")
@@ -55,12 +55,14 @@ class _Reader:
     def blocks(self, parent: Any) -> Iterator[str]:
         for block in _within(parent, _PARAGRAPH, _TABLE):
             if block.tag == _TABLE:
-                if rows := [self._cells(row) for row in _within(block, qn("w:tr")) if not _is_deleted(row)]:
+                kept = (row for row in _within(block, qn("w:tr")) if child_at(row, "trPr", "del") is None)
+                if rows := list(map(self._cells, kept)):
                     yield markdown_table(rows)
                 continue
             boxes: list[Any] = []
             text = "".join(_characters(block, boxes)).strip()
-            marker = "" if _is_deleted(block) else self._numbering.next_marker(block)
+            deleted = not text and child_at(block, "pPr", "rPr", "del") is not None
+            marker = "" if deleted else self._numbering.next_marker(block)
             if text:
                 heading = self._headings.get(value_of(block, "pPr", "pStyle"))
                 yield (heading + marker.lstrip() if heading else marker) + text
@@ -72,11 +74,6 @@ class _Reader:
         for cell in _within(row, qn("w:tc")):
             cells += ["\n".join(self.blocks(cell)), *[""] * (int(value_of(cell, "tcPr", "gridSpan") or 1) - 1)]
         return cells
-
-
-def _is_deleted(row_or_paragraph: Any) -> bool:
-    places = (f"{qn('w:trPr')}/{qn('w:del')}", f"{qn('w:pPr')}/{qn('w:rPr')}/{qn('w:del')}")
-    return any(row_or_paragraph.find(place) is not None for place in places)
 
 
 def _within(parent: Any, *tags: str) -> Iterator[Any]:

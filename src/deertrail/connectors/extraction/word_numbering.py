@@ -6,18 +6,28 @@ from typing import Any
 
 from docx.oxml.ns import qn
 
+_WORD = qn("w:")
 _ROMAN = list(zip((100, 90, 50, 40, 10, 9, 5, 4, 1), ("c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"), strict=True))
 _CHINESE = ["", *"一二三四五六七八九"]
 
 
+def child_at(element: Any, *path: str) -> Any:
+    """Several times faster than `find`, which a long table calls for every cell."""
+    for step in path:
+        if element is None:
+            break
+        element = next(element.iterchildren(_WORD + step), None)
+    return element
+
+
 def value_of(element: Any, *path: str) -> str | None:
-    found = None if element is None else element.find("/".join(qn(f"w:{step}") for step in path))
-    return None if found is None else found.get(qn("w:val"))
+    found = child_at(element, *path)
+    return None if found is None else found.get(_WORD + "val")
 
 
 class Numbering:
     def __init__(self, root: Any, styles: dict[str, Any]) -> None:
-        self._styles: dict[Any, Any] = styles
+        self._of_style: dict[Any, Any] = {key: child_at(style, "pPr", "numPr") for key, style in styles.items()}
         self._lists = _by(root, "num", "numId")
         self._levels = {
             list_id: _by(kind, "lvl", "ilvl") for list_id, kind in _by(root, "abstractNum", "abstractNumId").items()
@@ -27,11 +37,11 @@ class Numbering:
 
     def next_marker(self, paragraph: Any) -> str:
         """The paragraph's bullet or number with a space after it, or nothing. Call it on every paragraph, in order."""
-        style = self._styles.get(value_of(paragraph, "pPr", "pStyle"))
-        list_id, depth = (
-            value_of(paragraph, "pPr", "numPr", key) or value_of(style, "pPr", "numPr", key) or "0"
-            for key in ("numId", "ilvl")
-        )
+        own = child_at(paragraph, "pPr", "numPr")
+        inherited = self._of_style.get(value_of(paragraph, "pPr", "pStyle"))
+        if own is None and inherited is None:
+            return ""
+        list_id, depth = (value_of(own, key) or value_of(inherited, key) or "0" for key in ("numId", "ilvl"))
         kind = value_of(self._lists.get(list_id), "abstractNumId") or ""
         levels = self._levels.get(kind, {})
         if depth not in levels:
