@@ -61,11 +61,9 @@ class Thread:
         try:
             error = await self._follow(content, relay)
             run = await self._outcome()
-            state = (await self._api.json("GET", f"{self._path}/state"))["values"]
-            messages = [message for message in state.get("messages", ()) if message.get("id") not in self._earlier]
+            messages = await self._read_state()
             self._earlier.update(message.get("id") for message in messages)
             await relay.catch_up(messages, run)
-            self._presented = state.get("artifacts") or []
             return relay.finish(self._answer(messages, run, error, relay))
         except asyncio.CancelledError:
             with suppress(WorkflowError):
@@ -100,6 +98,12 @@ class Thread:
             if error.details.get("status") != 404:
                 log.warning("The thread %s is left on the DeerFlow Gateway. %s", self._id, error.message)
 
+    async def _read_state(self) -> list[Json]:
+        """Notes the presented files, and returns the messages since the present question was put."""
+        state = (await self._api.json("GET", f"{self._path}/state"))["values"]
+        self._presented = state.get("artifacts") or []
+        return [message for message in state.get("messages", ()) if message.get("id") not in self._earlier]
+
     async def _stop(self) -> None:
         """Closing the stream cancels a run too, except between a gap and the next join."""
         if self._run_path:
@@ -114,8 +118,7 @@ class Thread:
         """The Gateway runs tools without asking us. Before another attempt, find out whether it has begun one."""
         try:
             await self._stop()
-            state = await self._api.json("GET", f"{self._path}/state")
-            await relay.note_tools(state["values"].get("messages", ()))
+            await relay.note_tools(await self._read_state())
         except (WorkflowError, LookupError, TypeError):
             if self._run_path or relay.has_heard:
                 await self._attempt.work.begin_effect()
@@ -177,6 +180,7 @@ class Thread:
                         await relay.hear(event, data)
             if not gap:
                 raise failure("The DeerFlow Gateway hung up before the agent had finished.", retryable=True)
+            await relay.note_tools(await self._read_state())
             call = self._api.open("GET", f"{self._run_path}/join", {"Last-Event-ID": gap["latest_available_event_id"]})
 
     async def _outcome(self) -> Json:
