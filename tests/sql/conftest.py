@@ -12,13 +12,15 @@ from deertrail.connectors import Connectors
 from deertrail.engine.nodes import DataSource
 from deertrail.nodes.sql_read import SqlReader
 from deertrail.settings import Settings
-from tests.kit.databases import fresh_database, run_sql
+from tests.kit.databases import fresh_database, mysql_database, run_sql  # noqa: F401
 
 KINDS = ["sqlite", "postgres", "mysql"]
 SHOP = [
     "CREATE TABLE customer (id INT PRIMARY KEY, name VARCHAR(40), email VARCHAR(40), country VARCHAR(20))",
-    "INSERT INTO customer VALUES (1, 'Ann', 'ann@secret.example', 'DE'), (2, '李雷', 'li@secret.example', 'CN'),"
-    " (3, 'x, y', NULL, 'DE'), (4, '', 'zed@secret.example', NULL)",
+    (
+        "INSERT INTO customer VALUES (1, 'Ann', 'ann@secret.example', 'DE'), (2, '李雷', 'li@secret.example', 'CN'),"
+        " (3, 'x, y', NULL, 'DE'), (4, '', 'zed@secret.example', NULL)"
+    ),
     "CREATE TABLE sale (sale_id INT PRIMARY KEY, id INT, total DECIMAL(10, 2), sold_on DATE)",
     "INSERT INTO sale VALUES (1, 1, 10.50, '2025-01-15'), (2, 1, 20.25, '2025-02-01'), (3, 2, 5.00, '2025-02-20')",
     "CREATE TABLE supplier (supplier_id INT PRIMARY KEY, email VARCHAR(40))",

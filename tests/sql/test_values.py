@@ -159,7 +159,7 @@ async def test_every_type_reads_exactly(reader, shop):
     types, literals, expected = zip(*VALUES[shop.kind], strict=True)
     shop.run(
         *["CREATE TYPE mood AS ENUM ('glad')"] * (shop.kind == "postgres"),
-        f"CREATE TABLE typed (n int, {', '.join(f'c{index} {type}' for index, type in enumerate(types))})",
+        f"CREATE TABLE typed (n int, {', '.join(f'c{index} {kind}' for index, kind in enumerate(types))})",
         "INSERT INTO typed (n) VALUES (1)",
         f"INSERT INTO typed VALUES (2, {', '.join(literals)})",
     )

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from cachetools import LRUCache
@@ -123,20 +123,19 @@ class SqlConnector:
         return database.scrubber.json({"valid": True, "parameters": parsed.parameters, "tables": tables, "plan": plan})
 
     async def introspect(self, source: DataSource) -> Json:
-        database = self._database(source)
-        tables = []
+        database = self._for_catalogue(source)
         with database.scrubbing():
             async with database.pool.transaction() as session:
                 shapes = Shapes(source.kind, database.policy, session)
-                for table in await session.tables():
-                    if not database.policy.refusal(table) and (columns := await _columns(table, shapes)):
-                        tables.append({"schema": table.schema, "name": table.name, "columns": columns})
+                tables = [
+                    {"schema": table.schema, "name": table.name, "columns": columns}
+                    for table in await session.tables()
+                    if not database.policy.refusal(table) and (columns := await _columns(table, shapes))
+                ]
         return {"tables": tables}
 
     async def vet(self, source: DataSource) -> list[str]:
-        # Not kept: the source may yet be refused, and another may then take its revision.
-        database = self._build(source)
-        database.pool.retire()
+        database = self._for_catalogue(source)
         try:
             with database.scrubbing():
                 async with database.pool.transaction() as session:
@@ -170,6 +169,13 @@ class SqlConnector:
         if known:
             known.pool.retire()
         self._databases[source.id] = database
+        return database
+
+    def _for_catalogue(self, source: DataSource) -> _Database:
+        """Keeps no connection, as the source may yet be refused; and its queries' timeout may be too short for this."""
+        timeout_ms = max(source.config.get("statementTimeoutMs") or 0, self._settings.sql.statement_timeout_ms)
+        database = self._build(replace(source, config={**source.config, "statementTimeoutMs": timeout_ms}))
+        database.pool.retire()
         return database
 
     def _build(self, source: DataSource) -> _Database:
@@ -215,10 +221,14 @@ class SqlConnector:
 
 async def _columns(table: Table, shapes: Shapes) -> list[Json]:
     """None for a view that the policy refuses."""
-    with suppress(WorkflowError):
-        return [
-            {"name": column.name, "type": column.type, "masked": bool(item.guard)}
-            for column, item in zip(table.columns, await shapes.fields(table), strict=False)
-            if not (item.guard and item.guard.hidden)
-        ]
-    return []
+    try:
+        fields = await shapes.fields(table)
+    except WorkflowError as error:
+        if error.code != Code.SQL_POLICY_DENIED:
+            raise
+        return []
+    return [
+        {"name": column.name, "type": column.type, "masked": bool(item.guard)}
+        for column, item in zip(table.columns, fields, strict=False)
+        if not (item.guard and item.guard.hidden)
+    ]

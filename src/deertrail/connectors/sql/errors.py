@@ -30,7 +30,7 @@ def failed(reason: object, *, retryable: bool = False, state: object = None) -> 
 def timed_out(timeout_ms: int) -> WorkflowError:
     return WorkflowError(
         Code.TIMEOUT,
-        f"The query was stopped after {timeout_ms:,} ms. Make it lighter, or raise the data source's statementTimeoutMs.",
+        f"The query was stopped after {timeout_ms:,} ms. Lighten it, or raise the data source's statementTimeoutMs.",
         details={"limit": timeout_ms, "setting": "statementTimeoutMs"},
     )
 

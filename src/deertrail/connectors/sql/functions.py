@@ -73,11 +73,18 @@ FUNCTIONS = {
 }
 
 SYNTAX = _words("""
-    against all and any array as bernoulli between binary both by case columns cube distinct div else escape except
-    exists filter first for from group groups having ilike in index intersect is join key lateral leading like limit
-    match materialized next not of offset on or over overlaps partition range regexp repeatable rlike rollup row rows
-    select sets some symmetric system then to trailing union using values variadic when where xor zone
+    against all and any array as between binary both by case columns cube distinct div else escape except exists
+    filter for from group groups having ilike in intersect is join lateral leading like limit match materialized not
+    of offset on or over overlaps partition range regexp repeatable rlike rollup row rows select sets some
+    straight_join symmetric then to trailing union using values variadic when where xor zone
     bigint bit character datetime dec decimal double float int integer interval nchar numeric nvarchar timestamptz
     timetz varbit varchar varying
 """)
 """Keywords and types that a bracket may follow without making a call."""
+
+SYNTAX_AFTER = {
+    **dict.fromkeys(("system", "bernoulli"), ("tablesample",)),
+    **dict.fromkeys(("first", "next"), ("fetch",)),
+    **dict.fromkeys(("index", "key"), ("use", "force", "ignore")),
+}
+"""Words that are keywords only after these others, and that a database may well have a function called."""

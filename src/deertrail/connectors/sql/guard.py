@@ -50,16 +50,18 @@ async def judge(statement: Statement, policy: Policy, session: Session) -> Verdi
         return fields
 
     calls = {name: name in policy.functions for name in await session.functions_among(statement.fields)}
-    # Only a short statement on its own tables is sure to be quick.
-    if len(statement.tokens) <= _TOKENS_TO_TRACE_INLINE and len(statement.ctes) <= 2:
+    # Stars over stars can multiply columns, so only a short statement with few of them is sure to be quick.
+    if len(statement.tokens) <= _TOKENS_TO_TRACE_INLINE and sum(token.text == "*" for token in statement.tokens) <= 4:
         fields = trace(statement, admit, tables, calls)
     else:
         fields = await asyncio.to_thread(trace, statement, admit, tables, calls)
     refuse_guarded(item for item in fields if item.guard and item.guard.hidden)
-    if fields.count(UNKNOWN) > 1:
-        need_positions(fields)
     if missing:
         raise failed(f'the database has no table "{missing[0]}", or the account may not read it')
+    if fields.count(UNKNOWN) > 1:
+        first, last = fields.index(UNKNOWN), len(fields) - fields[::-1].index(UNKNOWN)
+        need_positions(fields[first:last])
+        fields = [*fields[:first], UNKNOWN, *fields[last:]]
     return Verdict(fields, [*dict.fromkeys(used.values())])
 
 
@@ -76,7 +78,7 @@ def judge_by_names(statement: Statement, policy: Policy) -> None:
 
 def align(fields: list[Field], names: list[str]) -> list[Field]:
     """A field for each column that the database really gave. Refuses if a masked one is not where it should be."""
-    if fields.count(UNKNOWN) == 1 and len(names) >= len(fields):
+    if UNKNOWN in fields and len(names) >= len(fields) - 1:
         at = fields.index(UNKNOWN)
         fields = fields[:at] + [Field(None)] * (len(names) - len(fields) + 1) + fields[at + 1 :]
     if len(fields) == len(names) and UNKNOWN not in fields:
@@ -153,4 +155,4 @@ class Shapes:
                     "An admin who has checked it can name it in allowedTables.",
                 ) from None
         guards = {loose(item.name or ""): item.guard for fields in beneath.values() for item in fields if item.guard}
-        return [guards.get(loose(name)) for name in names]
+        return [guards.get(loose(name)) or self._policy.mask_by_name(name) for name in names]

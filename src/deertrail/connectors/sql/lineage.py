@@ -18,6 +18,7 @@ from deertrail.connectors.sql.scope import (
     Field,
     Scope,
     Source,
+    in_doubt,
     join_on_names,
     need_positions,
     refuse_distinct,
@@ -26,13 +27,14 @@ from deertrail.connectors.sql.scope import (
     rename,
     stack,
 )
-from deertrail.connectors.sql.statement import Statement, is_named_table, table_name
+from deertrail.connectors.sql.statement import Statement, is_named_table, misplaced, table_name
 from deertrail.errors import WorkflowError
 
 _MAX_STEPS = 300_000
+_MAX_COLUMNS = 5000
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 _JSON_MAKERS = re.compile(r"json_?(array|object)(agg)?|json_(extract|keys|query|set|insert|replace|remove|merge_\w+)")
-_AROUND_ORDINAL = (exp.Ordered, exp.Paren, exp.Neg, exp.Collate, exp.Tuple, exp.Rollup, exp.Cube, exp.GroupingSets)
+_AROUND_ORDINAL = (exp.Ordered, exp.Unary, exp.Collate, exp.Tuple, exp.Rollup, exp.Cube, exp.GroupingSets)
 _SORTING = "sorted or grouped by"
 
 
@@ -57,10 +59,13 @@ def trace(
 ) -> list[Field]:
     """The result's columns. `admit` gives those of a table, or raises."""
     references = References(statement, calls)
+    tracer = _Tracer(statement, admit, set(existing), references)
     try:
-        fields = _Tracer(statement, admit, set(existing), references).query(statement.tree, Scope(None), {})
+        fields = tracer.query(statement.tree, Scope(None), {})
     except RecursionError:
         raise _too_complex() from None
+    if any(is_named_table(node) and id(node) not in tracer.tables_seen for node in statement.tree.find_all(exp.Table)):
+        raise misplaced()
     references.refuse_what_is_left()
     return fields
 
@@ -80,6 +85,7 @@ class _Tracer:
     existing: set[TableName]
     references: References
     open_ctes: list[_Cte] = field(default_factory=list)
+    tables_seen: set[int] = field(default_factory=set)
     steps: int = 0
 
     def spend(self, steps: int) -> None:
@@ -99,8 +105,8 @@ class _Tracer:
             fields = self.query(node.this, outer, ctes, recursion)
         else:
             self.use([node] if isinstance(node, exp.Table) else node.iter_expressions(), outer, ctes)
-            first_row = node.expressions[0] if isinstance(node, exp.Values) else None
-            return [Field(None) for _ in first_row.expressions] if isinstance(first_row, exp.Tuple) else [UNKNOWN]
+            is_counted = isinstance(node, exp.Values) and not node.find(exp.Star) and self.statement.kind != "mysql"
+            return [Field(None) for _ in node.expressions[0].expressions] if is_counted else [UNKNOWN]
         # What follows a bracketed query may still reach the tables inside it.
         scope = Scope(outer, aliases=[item for item in fields if item.guard], floating=True)
         if order := node.args.get("order"):
@@ -135,12 +141,17 @@ class _Tracer:
             selected = star if isinstance(item, exp.Star) else self.selected(item, scope, ctes, computed)
             self.spend(len(selected))
             fields += selected
+            if len(fields) > _MAX_COLUMNS:
+                raise _too_complex()
             scope.aliases += [column for column in selected if column.guard]
         self.references.note(scope.aliases)
         self.use(conditions, replace(scope, partial=True), ctes)
         self.use(computed, scope, ctes)
         self.arrange(node, fields, scope, ctes)
-        self.use(_clauses(node, "with_", "from_", "joins", "expressions", "order", "group", "distinct"), scope, ctes)
+        for clause in _clauses(node, "with_", "from_", "joins", "expressions", "order", "group", "distinct"):
+            # MySQL's HAVING passes over the columns that are not selected, to those of an outer query.
+            is_partial = isinstance(clause, exp.Having) and self.statement.kind == "mysql"
+            self.use([clause], replace(scope, partial=is_partial), ctes)
         return [column if column is UNKNOWN else replace(column, in_key=False, source=None) for column in fields]
 
     def selected(self, item: exp.Expr, scope: Scope, ctes: _Ctes, computed: list[exp.Expr]) -> list[Field]:
@@ -208,8 +219,9 @@ class _Tracer:
             if isinstance(node, exp.HexString):
                 refuse_guarded(fields, _SORTING)
             elif isinstance(node, exp.Literal) and not node.is_string and node.name.isdigit():
-                need_positions(fields)
                 position = int(node.name.lstrip("0")[:9] or 0)
+                if UNKNOWN in fields[:position]:
+                    need_positions(fields[fields.index(UNKNOWN) :])
                 refuse_guarded(fields[position - 1 : position], _SORTING)
 
     def use(self, nodes: Iterable[exp.Expr], scope: Scope, ctes: _Ctes, how: str = "") -> None:
@@ -249,7 +261,7 @@ class _Tracer:
             if using or join.method == "NATURAL":
                 star = join_on_names(star, right, using or None, kind, is_right_join=join.side == "RIGHT")
                 if join.this.args.get("joins"):
-                    star.append(UNKNOWN)  # Databases differ on which tables `a JOIN b JOIN c USING (x)` pairs.
+                    star = in_doubt(star)  # Databases differ on which tables `a JOIN b JOIN c USING (x)` pairs.
             elif join.meta.get("comma") and kind != "sqlite":
                 settled, star = settled + star, right
             else:
@@ -285,7 +297,7 @@ class _Tracer:
             star = self.item(node.this, scope, ctes, conditions)
             # SQLite's order for the columns of a bracketed USING depends on its version.
             is_merged = any(join.args.get("using") or join.method for join in node.this.args.get("joins") or ())
-            return [*star, UNKNOWN] if is_merged and self.statement.kind == "sqlite" else star
+            return in_doubt(star) if is_merged and self.statement.kind == "sqlite" else star
         if isinstance(node, exp.Subquery | exp.Values):
             return self.query(node, scope.outer, ctes)
         if isinstance(node, exp.Lateral) and isinstance(node.this, _QUERIES):
@@ -301,12 +313,17 @@ class _Tracer:
     def table(self, node: exp.Expr, ctes: _Ctes) -> list[Field]:
         kind = self.statement.kind
         name = table_name(node, kind)
+        self.tables_seen.add(id(node))
         if kind == "mysql" and name.name.lower() == "dual" and not name.schema and not node.this.quoted:
             return []
         cte = None if name.schema else ctes.get(self.references.name(node.this))
         if kind == "mysql" and name in self.existing and not name.schema:
             self.refuse_doubt(name.name, node, cte)
-        return self.evaluate(cte) if cte else self.admit(name)
+        if not cte:
+            return self.admit(name)
+        # SEARCH and CYCLE add columns.
+        has_more = cte.node.parent is not None and cte.node.parent.args.get("search")
+        return [*self.evaluate(cte), UNKNOWN] if has_more else self.evaluate(cte)
 
     def refuse_doubt(self, name: str, node: exp.Expr, cte: _Cte | None) -> None:
         """MySQL and MariaDB disagree on which CTEs are in sight, which matters where a table has the same name."""
@@ -317,7 +334,7 @@ class _Tracer:
         is_plain = all(item.parent is self.statement.tree.args.get("with_") for item in definitions)
         home = node.find_ancestor(exp.CTE)
         is_earlier = cte is None or home is None or (cte.node.index or 0) <= (home.index or 0)
-        if not (is_plain and is_earlier and [item.alias for item in namesakes] == [name]):
+        if not (is_plain and is_earlier and (cte is None or [item.alias for item in namesakes] == [name])):
             raise denied("syntax", f'"{name}" may mean the table or the CTE of that name. Rename the CTE.')
 
     # WITH
@@ -353,13 +370,18 @@ class _Tracer:
             while True:
                 fields = self.query(cte.node.this, cte.scope, cte.visible, cte)
                 fields = self.renamed(fields, cte.node.args["alias"])
-                assumed, cte.fields = cte.fields, fields
-                if not cte.is_recursive or [item.guard for item in assumed or ()] == [item.guard for item in fields]:
+                is_settled = _strictness(cte.fields or []) == _strictness(fields)
+                cte.fields = fields
+                if is_settled or not cte.is_recursive:
                     break
             self.open_ctes.pop()
             cte.is_open = False
             refuse_renaming(cte.fields)
         return cte.fields
+
+
+def _strictness(fields: list[Field]) -> list[bool | None]:
+    return [item.guard.hidden if item.guard else None for item in fields]
 
 
 def _is_join(node: exp.Expr) -> bool:

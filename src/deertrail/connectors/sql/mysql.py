@@ -4,25 +4,23 @@ import asyncio
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from decimal import Decimal
 from typing import Any, Self
 
-import asyncmy
-from asyncmy import converters
-from asyncmy.constants import CLIENT, FIELD_TYPE
 from asyncmy.cursors import SSCursor
 from asyncmy.errors import MySQLError
 
 from deertrail.connectors.sql.binding import bind
 from deertrail.connectors.sql.errors import UnreachableError, failed, timed_out
 from deertrail.connectors.sql.layout import Column, Table, TableName
-from deertrail.connectors.sql.rows import Convert, Rows, from_bytes, from_json
-from deertrail.connectors.sql.session import Session, Target, tls_context
-from deertrail.connectors.sql.statement import Slot, Statement
+from deertrail.connectors.sql.mysql_driver import adapt, connect, converter
+from deertrail.connectors.sql.rows import Rows
+from deertrail.connectors.sql.session import Session, Target
+from deertrail.connectors.sql.statement import Statement
 from deertrail.errors import WorkflowError, over_limit
 from deertrail.jsontext import Json
 
 _ERRORS: Any = (MySQLError, OSError, EOFError, BufferError, UnicodeError)
+_BATCH_ROWS = 128
 _TIMED_OUT = (1969, 3024)
 _NOT_READABLE = (1044, 1049, 1102, 1103, 1109, 1142, 1143, 1146, 1356)
 # Too many connections, shutting down, lock waits, a killed connection, and a server that is out of reach.
@@ -31,30 +29,6 @@ _GROUP_CONCAT_CUT = 1260
 # The lexer must read quotes as the server does, so the modes that change them are turned off.
 _MODES_OF_QUOTING = {"ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
 _WRITING_GRANT = re.compile(r"\b(ALL|INSERT|UPDATE|DELETE|CREATE(?! TEMPORARY)|DROP|ALTER|EXECUTE|FILE|SUPER)\b")
-
-_NUMBERS = (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG, FIELD_TYPE.YEAR)
-_CODECS = {
-    **{kind: encode for kind, encode in converters.conversions.items() if not isinstance(kind, int)},
-    **dict.fromkeys(_NUMBERS, int),
-    **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), float),
-}
-"""Every other type stays the server's text, so that no digit is lost and no zero date fails."""
-_BINARY_CHARSET = 63
-_MAY_BE_BYTES = (FIELD_TYPE.VARCHAR, *range(FIELD_TYPE.TINY_BLOB, FIELD_TYPE.GEOMETRY + 1))
-
-
-class _Connection(asyncmy.Connection):  # type: ignore[misc]
-    """Can go without TLS where the server offers none, which the driver knows only as a failed handshake."""
-
-    needs_tls = True
-
-    async def _request_authentication(self) -> None:
-        if self._ssl_context and not self.server_capabilities & CLIENT.SSL:
-            if self.needs_tls:
-                raise ValueError("the server does not offer TLS, which connection.ssl asks for")
-            self._ssl_context = None
-            self._client_flag &= ~CLIENT.SSL
-        await super()._request_authentication()
 
 
 class MysqlSession(Session):
@@ -67,7 +41,7 @@ class MysqlSession(Session):
     @classmethod
     async def open(cls, target: Target) -> Self:
         try:
-            session = cls(target, await _connect(target))
+            session = cls(target, await connect(target))
         except (*_ERRORS, ValueError, RuntimeError) as error:
             raise UnreachableError(_reason(error), retryable=_is_passing(error)) from None
         try:
@@ -78,7 +52,10 @@ class MysqlSession(Session):
         return session
 
     async def _set_up(self) -> None:
-        [(modes, self._database)] = await self._fetch("SELECT @@sql_mode, DATABASE()")
+        [(modes, self._database, self._peer)] = await self._fetch(
+            "SELECT @@sql_mode, DATABASE(),"
+            " (SELECT host FROM information_schema.processlist WHERE id = CONNECTION_ID())"
+        )
         self._usual_modes = modes.split(",")
         timeout_ms = self._target.timeout_ms
         limits = (
@@ -133,8 +110,11 @@ class MysqlSession(Session):
                     return
                 # The server notices a closed connection only when it next writes to it.
                 self._connection.close()
-                async with await _connect(self._target) as other:
-                    await other.query(f"KILL {thread_id:d}")
+                async with await connect(self._target) as other:
+                    # After a restart or a failover, the number is someone else's.
+                    query = "SELECT 1 FROM information_schema.processlist WHERE id = %s AND host = %s"
+                    if await other.cursor().execute(query, (thread_id, self._peer)):
+                        await other.query(f"KILL {thread_id:d}")
         self._connection.close()
 
     async def describe(self, names: Collection[TableName]) -> dict[TableName, Table]:
@@ -152,12 +132,12 @@ class MysqlSession(Session):
         columns = tuple(
             Column(
                 column,
-                type,
+                type_name,
                 key == "PRI",
                 "INVISIBLE" not in extra,
                 any(f"json_valid({_quote(column)})" in row[1] for row in created),
             )
-            for column, type, _, key, _, extra in rows
+            for column, type_name, _, key, _, extra in rows
         )
         # Only `definition` can tell a view, and it is asked only where columns are guarded.
         return Table(schema, name, columns, needs_schema=schema != self._database, is_derived=True)
@@ -183,7 +163,7 @@ class MysqlSession(Session):
     async def _prepare(self, prefix: str, statement: Statement, parameters: Mapping[str, Json], limit: object) -> str:
         """Has the server parse the statement apart from its values. The driver's own way to do so cannot stream."""
         self._refuse_other_quoting(statement)
-        sql, values = bind(statement, parameters, "SELECT NULL FROM DUAL WHERE FALSE", _adapt)
+        sql, values = bind(statement, parameters, "SELECT NULL FROM DUAL WHERE FALSE", adapt)
         names = [f"@p{index}" for index in range(len(values))]
         settings = "".join(
             f"{name} = {self._connection.literal(value)}, " for name, value in zip(names, values, strict=True)
@@ -209,8 +189,8 @@ class MysqlSession(Session):
         with self._talking():
             await cursor.execute(execute)
             result = cursor._result
-            rows.start([item.name for item in result.fields], [_converter(item) for item in result.fields])
-            while result.unbuffered_active and rows.add(await cursor.fetchmany(rows.wanted)):
+            rows.start([item.name for item in result.fields], [converter(item) for item in result.fields])
+            while result.unbuffered_active and rows.add(await cursor.fetchmany(rows.wanted(_BATCH_ROWS))):
                 pass
         self.is_clean = not result.unbuffered_active
         warnings = await self._fetch("SHOW WARNINGS LIMIT 20") if self.is_clean and result.warning_count else []
@@ -230,61 +210,6 @@ class MysqlSession(Session):
     async def identity(self) -> tuple[set[str], str]:
         [row] = await self._fetch("SELECT @@hostname, @@port, @@datadir, @@server_id")
         return {repr(row)}, self._database
-
-
-async def _connect(target: Target) -> Any:
-    address = target.config.connection
-    host = (address.host or "").strip("[]")
-
-    connection = _Connection(
-        **({"unix_socket": host} if host.startswith("/") else {"host": host, "port": target.config.port}),
-        database=address.database,
-        user=address.user,
-        password=(target.password or "").encode(),
-        charset="utf8mb4",
-        conv=_CODECS,
-        autocommit=True,
-        ssl=None if address.ssl_mode == "disable" else tls_context(verify=address.ssl_mode == "verify-full"),
-        allow_public_key_retrieval=True,
-        connect_timeout=target.settings.sql.connect_timeout_seconds,
-        program_name="deertrail",
-    )
-    connection.needs_tls = address.ssl_mode != "prefer"
-    try:
-        await connection.connect()
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _adapt(slot: Slot, value: Json) -> object:
-    """A fraction counts as the decimal that it would be if it were written in the statement."""
-    return Decimal(repr(value)) if isinstance(value, float) and slot.context != "select" else value
-
-
-def _converter(column: Any) -> Convert | None:
-    kind = column.type_code
-    if kind in (FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP):
-        return (
-            (lambda text: _whole_seconds(text.replace(" ", "T")))
-            if column.scale
-            else lambda text: text.replace(" ", "T")
-        )
-    if kind == FIELD_TYPE.TIME and column.scale:
-        return _whole_seconds
-    if kind == FIELD_TYPE.JSON:
-        return from_json
-    if kind == FIELD_TYPE.TINY and column.length == 1:
-        return lambda number: bool(number) if number in (0, 1) else number
-    if kind == FIELD_TYPE.BIT:
-        return (lambda bits: bits in (b"\1", b"1")) if column.length == 1 else int.from_bytes
-    return from_bytes if kind in _MAY_BE_BYTES and column.charsetnr == _BINARY_CHARSET else None
-
-
-def _whole_seconds(text: str) -> str:
-    whole, _, fraction = text.partition(".")
-    return text if fraction.strip("0") else whole
 
 
 def _quote(name: str) -> str:

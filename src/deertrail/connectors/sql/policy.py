@@ -29,7 +29,7 @@ class Guard:
             )
         return denied(
             "masked_column",
-            f"The column {self.column} is masked: it may be selected as it is, but not {use or 'used in any other way'}.",
+            f"The column {self.column} is masked: it may be selected plainly, but not {use or 'used in other ways'}.",
         )
 
 
@@ -91,6 +91,10 @@ class Policy:
         if not self._narrowed.isdisjoint(tables) and self._shown.isdisjoint(columns):
             return Guard(f"{table.name}.{column}", hidden=True)
         return None
+
+    def mask_by_name(self, column: str) -> Guard | None:
+        """For a view whose columns cannot be followed: one that is called like a masked column is masked."""
+        return next((Guard(".".join(parts)) for parts in sorted(self._masked) if parts[-1] == column.lower()), None)
 
     def unmatched(self, tables: list[Table]) -> list[str]:
         """A warning for each entry that names nothing: a misspelt mask hides nothing."""

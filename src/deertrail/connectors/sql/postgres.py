@@ -20,6 +20,7 @@ from deertrail.connectors.sql.statement import Statement
 from deertrail.errors import WorkflowError
 from deertrail.jsontext import Json
 
+_BATCH_ROWS = 10_000
 _ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, UnicodeError)
 # Lost connections, conflicts on a replica, too many connections, and a server that is stopping or starting.
 _PASSING_STATES = ("08", "40", "53300", "57P")
@@ -79,10 +80,35 @@ class _TextConnection(asyncpg.Connection):  # type: ignore[misc]
         return [], SimpleNamespace(name="none was prepared")
 
 
+class _Meter:
+    """Stands before the driver, which buffers a whole batch, and drops the connection if a batch is far too large."""
+
+    def __init__(self, connection: Any, limit: int) -> None:
+        self._protocol, self._transport = connection._protocol, connection._transport
+        self._limit = limit
+        self.received = 0
+        self._transport.set_protocol(self)
+
+    @property
+    def has_tripped(self) -> bool:
+        return self.received > self._limit
+
+    def data_received(self, data: bytes) -> None:
+        self.received += len(data)
+        if self.has_tripped:
+            self._transport.abort()
+        else:
+            self._protocol.data_received(data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._protocol, name)
+
+
 class PostgresSession(Session):
     def __init__(self, target: Target, connection: Any) -> None:
         self._target = target
         self._connection = connection
+        self._meter = _Meter(connection, 2 * target.longest_value)
 
     @classmethod
     async def open(cls, target: Target) -> Self:
@@ -112,6 +138,7 @@ class PostgresSession(Session):
     @contextmanager
     def _talking(self) -> Iterator[None]:
         self.is_clean = False
+        self._meter.received = 0
         try:
             yield
         except WorkflowError:
@@ -123,6 +150,8 @@ class PostgresSession(Session):
         self.is_clean = True
 
     def _translate(self, error: Exception) -> WorkflowError:
+        if self._meter.has_tripped:
+            return self._target.settings.limits.exceeded("max_result_bytes", "The query's rows have more bytes")
         if isinstance(error, asyncpg.QueryCanceledError) and "user request" not in str(error):
             return timed_out(self._target.timeout_ms)
         reason = ". ".join(filter(None, [getattr(error, "message", None) or str(error), getattr(error, "hint", None)]))
@@ -140,7 +169,8 @@ class PostgresSession(Session):
             await self._connection.execute(
                 f"BEGIN READ ONLY; SET LOCAL statement_timeout = {self._target.timeout_ms};"
                 f"SET LOCAL idle_in_transaction_session_timeout = {self._target.timeout_ms + 5000};"
-                "SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3;"
+                "SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO;"
+                "SET LOCAL extra_float_digits = 3;"
                 + (f"SELECT set_config('search_path', '{path}' || 'public', true)" if path else "")
             )
 
@@ -182,7 +212,8 @@ class PostgresSession(Session):
             )
             cursor = await prepared.cursor(*arguments)
             while True:
-                wanted = rows.wanted
+                wanted = rows.wanted(_BATCH_ROWS)
+                self._meter.received = 0
                 batch = await cursor.fetch(wanted)
                 if not rows.add(batch) or len(batch) < wanted:
                     return []
@@ -216,7 +247,7 @@ class PostgresSession(Session):
                 as_text |= untyped
             await self._connection.execute("ROLLBACK TO binding")
         typed = zip(bound.arguments, prepared.get_parameters(), strict=True)
-        return prepared, [postgres_values.encode(slot, value, type.name) for (slot, value), type in typed]
+        return prepared, [postgres_values.encode(slot, value, kind.name) for (slot, value), kind in typed]
 
     async def can_write(self) -> bool:
         return bool((await self._fetch(_CAN_WRITE))[0][0])

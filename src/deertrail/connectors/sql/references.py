@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from deertrail.connectors.sql.names import exact, loose
 from deertrail.connectors.sql.policy import Guard
@@ -105,20 +105,23 @@ class References:
         mentions = {
             (None, loose(exact(token.text, self._kind)))
             for index, token in enumerate(tokens)
-            if token.start not in followed and _may_be_column(tokens, index)
+            if token.start not in followed and _may_be_column(tokens, index, self._kind)
         }
         for key in self._unaccounted | mentions:
             if guard := self._guarded.get(key):
                 raise guard.refusal()
 
 
-def _may_be_column(tokens: list[Token], index: int) -> bool:
+def _may_be_column(tokens: list[Token], index: int, kind: str) -> bool:
     """False for text, and for the likes of `date` in `date(x)`, `x::date`, `DATE '…'` and `INTERVAL 1 YEAR`."""
     token, before = tokens[index], tokens[index - 1]
     after = tokens[index + 1].token_type if index + 1 < len(tokens) else None
+    # Elsewhere, `text 'x'` is a column and its alias.
+    types_literal = kind == "postgres" or (kind == "mysql" and token.text.lower() in ("date", "time", "timestamp"))
     return not (
         token.token_type.name.endswith(("STRING", "NUMBER"))
-        or after in (TokenType.L_PAREN, TokenType.STRING, TokenType.FARROW)
+        or after in (TokenType.L_PAREN, TokenType.FARROW)
+        or (after == TokenType.STRING and types_literal)
         or before.token_type in (TokenType.DCOLON, TokenType.ALIAS, TokenType.NUMBER, TokenType.STRING)
         or (before.token_type == TokenType.L_PAREN and tokens[index - 2].text.lower() in ("extract", "timestampdiff"))
     )

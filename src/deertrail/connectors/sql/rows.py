@@ -67,10 +67,9 @@ class Rows:
         )
         self._build = _builder(shape)(self.columns, chosen)
 
-    @property
-    def wanted(self) -> int:
+    def wanted(self, most: int) -> int:
         """How many rows to fetch next: few while they are wide, and enough to see the end of a result that fits."""
-        return min(self._batch, self.max_rows.value - len(self.items) + 2)
+        return min(most, self._batch, self.max_rows.value - len(self.items) + 2)
 
     def add(self, batch: Sequence[Any]) -> bool:
         """Returns whether there is room for more."""

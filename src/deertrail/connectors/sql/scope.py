@@ -117,6 +117,11 @@ def need_positions(fields: list[Field], *others: list[Field]) -> None:
         refuse_guarded(together, "beside a * whose columns are not known in advance. Name the columns")
 
 
+def in_doubt(fields: list[Field]) -> list[Field]:
+    """Columns whose order or number is not certain."""
+    return [UNKNOWN, *fields, UNKNOWN]
+
+
 def stack(upper: list[Field], lower: list[Field]) -> list[Field]:
     """The columns of a UNION: guarded where either side is."""
     need_positions(upper, lower)
@@ -164,6 +169,7 @@ def join_on_names(
     left: list[Field], right: list[Field], using: list[str] | None, kind: str, *, is_right_join: bool
 ) -> list[Field]:
     """The columns of `*` after USING, or after a NATURAL join if `using` is None."""
+    is_natural = using is None
     if using is None:
         for one, other in ((left, right), (right, left)):
             if any(item.name is None for item in one):
@@ -175,8 +181,8 @@ def join_on_names(
     compared = [item for item in left + right if loose(item.name or "") in shared and item.name]
     refuse_guarded(compared, "joined on")
     names = sorted(item.name or "" for item in compared)
-    if names != sorted(using * 2):
-        return [*left, *right, UNKNOWN]
+    if names != sorted(using * 2) or (is_natural and any(item.name is None for item in left + right)):
+        return in_doubt(left + right)
     if kind == "sqlite":
         return left + [item for item in right if item.name not in using]
     if kind == "mysql" and is_right_join:

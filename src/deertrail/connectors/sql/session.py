@@ -13,6 +13,7 @@ from deertrail.connectors.sql.source import SqlSourceConfig
 from deertrail.connectors.sql.statement import Statement
 from deertrail.jsontext import Json
 from deertrail.settings import Settings
+from deertrail.settings.limits import MB
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Target:
     @property
     def timeout_ms(self) -> int:
         return self.config.statement_timeout_ms or self.settings.sql.statement_timeout_ms
+
+    @property
+    def longest_value(self) -> int:
+        """No result could hold a value of more bytes. The floor leaves room to read the catalogue."""
+        return max(self.settings.limits.max_result_bytes, 16 * MB)
 
 
 @cache

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 _PlainRows = list[tuple[int | _Finite | str | None, ...]]
+_BATCH_ROWS = 128
 _STEPS_BETWEEN_LOOKS = 1_000_000
 
 
@@ -71,9 +72,11 @@ class SqliteSession(Session):
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         connection.execute("PRAGMA query_only = ON")
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        settings = self._target.settings
-        longest = max(settings.limits.max_result_bytes, settings.sql.max_field_bytes, 1_000_000)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(longest, 2**31 - 1))
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(self._target.longest_value, 2**31 - 1))
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         assert self._connection
@@ -113,7 +116,7 @@ class SqliteSession(Session):
         self._closing = True
         if self._connection:
             self._connection.interrupt()
-        closed = self._thread.submit(lambda: self._connection and self._connection.close())
+        closed = self._thread.submit(self._disconnect)
         self._thread.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(closed))
 
@@ -146,7 +149,7 @@ class SqliteSession(Session):
             with closing(connection.execute(*bind(statement, parameters, "", _adapt))) as cursor:
                 width = len(cursor.description)
                 rows.start([column[0] for column in cursor.description], [None] * width)
-                while batch := cursor.fetchmany(rows.wanted):
+                while batch := cursor.fetchmany(rows.wanted(_BATCH_ROWS)):
                     if not _is_plain(batch):
                         rows.convert_with([_convert] * width)
                     if not rows.add(batch):
@@ -177,7 +180,7 @@ def _table(connection: sqlite3.Connection, name: str) -> Table | None:
     return Table(
         "main",
         entry[0][0],
-        tuple(Column(name, type, bool(key), in_star=hidden != 1) for _, name, type, _, _, key, hidden in columns),
+        tuple(Column(name, kind, bool(key), in_star=hidden != 1) for _, name, kind, _, _, key, hidden in columns),
         is_derived=entry[0][1] == "view",
     )
 

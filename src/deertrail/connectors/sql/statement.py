@@ -4,15 +4,14 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-from sqlglot import Dialect, Parser, exp
+from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from deertrail.connectors.sql.errors import denied
-from deertrail.connectors.sql.functions import SYNTAX
+from deertrail.connectors.sql.functions import SYNTAX, SYNTAX_AFTER
+from deertrail.connectors.sql.grammar import read_tree
 from deertrail.connectors.sql.layout import TableName
 from deertrail.connectors.sql.lexer import Lexeme, lex
 from deertrail.connectors.sql.names import exact
@@ -22,10 +21,6 @@ from deertrail.errors import WorkflowError
 _SLOT = "\ue000"
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.NextValueFor)
 _QUERY_STARTS = ("select", "with", "values", "(")
-_OWN_GRAMMAR = {
-    *("CAST", "CHAR", "CONVERT", "EXTRACT", "GROUP_CONCAT", "JSON_AGG", "JSON_OBJECT", "JSON_OBJECTAGG", "JSON_TABLE"),
-    *("JSON_VALUE", "MATCH", "MID", "NORMALIZE", "OVERLAY", "POSITION", "STRING_AGG", "SUBSTR", "SUBSTRING", "TRIM"),
-}
 
 
 @dataclass(frozen=True)
@@ -62,15 +57,11 @@ def parse(sql: str, kind: str, functions: frozenset[str] | None) -> Statement:
     """`functions` are those that may be called; None allows any."""
     lexemes = _one_query(lex(sql, kind), kind)
     parts = _parts(lexemes)
-    try:
-        tokens, tree = _tree(parts, kind)
-    except RecursionError:
-        raise denied(
-            "too_complex", "The statement is nested too deeply to check. Move parts of it into CTEs."
-        ) from None
+    tokens, tree = _tree(parts, kind)
     nodes = list(tree.walk())
     for node in nodes:
         _check_node(node)
+    _check_all_was_kept(tokens, nodes)
     if functions is not None:
         _check_calls(tokens, nodes, kind, functions)
     contexts = {node.name: _context(node) for node in nodes if is_parameter(node)}
@@ -106,10 +97,9 @@ def name_of(identifier: exp.Expr, kind: str) -> str:
 
 def table_name(table: exp.Expr, kind: str) -> TableName:
     """As the database will look it up: in MySQL, the case of a table's name can matter."""
-    schema, name = (
-        part and (part.name if kind == "mysql" else name_of(part, kind)) for part in (table.args.get("db"), table.this)
-    )
-    return TableName(schema, name)
+    if kind == "mysql":
+        return TableName(table.text("db") or None, table.name)
+    return TableName(name_of(table.args["db"], kind) if table.args.get("db") else None, name_of(table.this, kind))
 
 
 def _one_query(lexemes: list[Lexeme], kind: str) -> list[Lexeme]:
@@ -167,13 +157,13 @@ def _tree(parts: list[Lexeme | Slot], kind: str) -> tuple[list[Token], exp.Expr]
         length += len(pieces[-1])
         if isinstance(part, Lexeme) and part.kind == "quoted":
             quote_ends.add(length - 1)
-    text, dialect = "".join(pieces), Dialect.get_or_raise(kind)
+    text = "".join(pieces)
     try:
-        tokens = dialect.tokenize(text)
+        tokens = Dialect.get_or_raise(kind).tokenize(text)
         if any(token.comments for token in tokens) or quote_ends - {token.end for token in tokens}:
             raise denied("syntax", "The statement's quotes can be read in two ways. Put spaces around them.")
-        [tree] = _parser_class(kind)(dialect=dialect).parse(tokens, text)
-    except (SqlglotError, ValueError, LookupError, AttributeError, TypeError) as error:
+        tree = read_tree(tokens, text, kind)
+    except (SqlglotError, ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
         raise _unreadable(error, parts) from None
     if not isinstance(tree, exp.Query | exp.Values):
         raise _not_a_read("this statement")
@@ -181,6 +171,8 @@ def _tree(parts: list[Lexeme | Slot], kind: str) -> tuple[list[Token], exp.Expr]
 
 
 def _unreadable(error: Exception, parts: list[Lexeme | Slot]) -> WorkflowError:
+    if isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError):
+        return denied("too_complex", "The statement is nested too deeply to check. Move parts of it into CTEs.")
     place = ""
     if isinstance(error, ParseError) and error.errors:
         first = error.errors[0]
@@ -190,29 +182,6 @@ def _unreadable(error: Exception, parts: list[Lexeme | Slot]) -> WorkflowError:
                 near = near.replace(f"'{_SLOT}{index}'", f":{part.name}")
         place = f' on line {first["line"]}, at the end of "{near}"'
     return denied("syntax", f"The statement could not be read{place}. Check its syntax.")
-
-
-@cache
-def _parser_class(kind: str) -> type[Parser]:
-    base: Any = Dialect.get_or_raise(kind).parser_class
-
-    class CheckingParser(base):  # type: ignore[misc]
-        # sqlglot rewrites the calls that it knows for other dialects, which drops some arguments and refuses others.
-        FUNCTIONS: dict[str, Any] = {}  # noqa: RUF012
-        FUNCTION_PARSERS = {name: read for name, read in base.FUNCTION_PARSERS.items() if name in _OWN_GRAMMAR}  # noqa: RUF012
-        # In `f(doc -> 'key')`, the arrow reads JSON and makes no lambda.
-        LAMBDAS = {TokenType.FARROW: base.LAMBDAS[TokenType.FARROW]}  # noqa: RUF012
-
-        def _parse_join(self, *args: Any, **kwargs: Any) -> Any:
-            is_comma = bool(self._curr) and self._curr.token_type == TokenType.COMMA
-            if join := super()._parse_join(*args, **kwargs):
-                join.meta["comma"] = is_comma
-            return join
-
-        def _warn_unsupported(self) -> None:
-            self.raise_error("Not a query")
-
-    return CheckingParser
 
 
 def _check_node(node: exp.Expr) -> None:
@@ -227,6 +196,25 @@ def _check_node(node: exp.Expr) -> None:
         raise denied("syntax", "A parameter is a value, and cannot name a table or column. Choose columns with CASE.")
 
 
+def _check_all_was_kept(tokens: list[Token], nodes: list[exp.Expr]) -> None:
+    """A subquery that the parser read and dropped would never be checked. It makes a SELECT of its own for VALUES."""
+    written = sum(
+        token.token_type == TokenType.SELECT and before.token_type not in (TokenType.DOT, TokenType.ALIAS)
+        for before, token in zip(tokens[-1:] + tokens, tokens, strict=False)
+    )
+    kept = sum(
+        isinstance(node, exp.Select) - (isinstance(node, exp.Values) and node.alias == "_values") for node in nodes
+    )
+    if kept < written:
+        raise misplaced()
+
+
+def misplaced() -> WorkflowError:
+    return denied(
+        "syntax", "The statement has a subquery or table in a place that cannot be checked. Move it to a CTE."
+    )
+
+
 def _check_calls(tokens: list[Token], nodes: list[exp.Expr], kind: str, functions: frozenset[str]) -> None:
     """Goes by the tokens, where a call cannot hide in some syntax that the parser models in its own way."""
     aliases = {node.this.meta.get("start") for node in nodes if isinstance(node, exp.TableAlias) and node.this}
@@ -239,7 +227,7 @@ def _check_calls(tokens: list[Token], nodes: list[exp.Expr], kind: str, function
         if tokens[index - 1].token_type == TokenType.DOT:
             name = f"{tokens[index - 2].text.lower()}.{name}"
             name = name.removeprefix("pg_catalog.") if kind == "postgres" else name
-        elif not quoted and name in SYNTAX:
+        elif not quoted and (name in SYNTAX or tokens[index - 1].text.lower() in SYNTAX_AFTER.get(name, ())):
             continue
         if name not in functions:
             raise function_denied(name)
