@@ -10,7 +10,6 @@ SELECT AVG(total) OVER (ORDER BY sold_on ROWS BETWEEN 2 PRECEDING AND CURRENT RO
 WITH RECURSIVE n AS (SELECT 1 AS i UNION SELECT i + 1 FROM n WHERE i < 5) SELECT * FROM n, customer
 WITH top AS (SELECT id, SUM(total) total FROM sale GROUP BY 1) SELECT c.*, total FROM top JOIN customer c USING (id)
 WITH payroll AS (SELECT 1 AS pay) SELECT * FROM payroll
-WITH v(a, b) AS (VALUES (1, 2), (3, 4)) SELECT b, email FROM v JOIN customer ON id = a
 SELECT email FROM supplier UNION SELECT name FROM customer ORDER BY email
 SELECT id FROM customer EXCEPT SELECT id FROM sale INTERSECT SELECT d FROM digit
 SELECT CASE WHEN total > 10 THEN 'big' END size, COUNT(DISTINCT(id)), NULLIF(MAX(id), 0) FROM sale GROUP BY 1
@@ -42,6 +41,7 @@ SELECT upper(j -> 'a' ->> 0), j #>> '{a,0}', j @> '{}', j ?| ARRAY['a'] FROM (SE
 SELECT e.key, e.value, r.a FROM jsonb_each('{"a":1}') e, jsonb_to_recordset('[{"a":1}]') AS r(a int)
 SELECT substring(name FROM '[a-z]+'), trim(BOTH 'x' FROM name) FROM customer WHERE name ILIKE ANY (ARRAY['%a%'])
 (SELECT name FROM public.customer LIMIT 1) UNION ALL (SELECT 'x') ORDER BY 1 FETCH FIRST 5 ROWS ONLY
+WITH v(a, b) AS (VALUES (1, 2), (3, 4)) SELECT b, email FROM v JOIN customer ON id = a
 WITH sale AS (SELECT * FROM sale TABLESAMPLE SYSTEM (100)) SELECT * FROM sale
 """,
     "mysql": """

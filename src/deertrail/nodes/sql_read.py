@@ -107,7 +107,8 @@ class SqlRead(WorkNode[SqlReadConfig]):
         return problems
 
     def prepare(self, config: SqlReadConfig, frame: Frame) -> dict[str, Json]:
-        return {"parameters": {name: value.render(frame) for name, value in config.parameters.items()}}
+        parameters = {name: value.render(frame) for name, value in config.parameters.items()}
+        return {"dataSourceId": config.data_source_id, "statement": config.statement, "parameters": parameters}
 
     async def perform(self, config: SqlReadConfig, inputs: dict[str, Any], work: Work) -> NodeResult:
         source = await work.source(config.data_source_id)

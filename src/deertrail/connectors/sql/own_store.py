@@ -52,6 +52,9 @@ class OwnStore:
             store = await drivers.connect(self._target())
             own_server, own_database = await store.identity()
         except WorkflowError:
+            # Its URL may ask for more than a data source can, such as a client certificate.
+            if (self._url.database or "").lower() not in _databases(config, database):
+                return
             raise UnreachableError("it could not be told apart from deertrail's own, which did not answer") from None
         finally:
             if store:
@@ -64,7 +67,7 @@ class OwnStore:
         options = {key: value for key, value in url.query.items() if isinstance(value, str)}
         user = url.username or options.get("user") or getpass.getuser()
         connection = {
-            "host": options.get("host") or options.get("unix_socket") or url.host or "localhost",
+            "host": (options.get("host") or options.get("unix_socket") or url.host or "localhost").partition(",")[0],
             "port": url.port or options.get("port"),
             "database": url.database or user,
             "user": user,

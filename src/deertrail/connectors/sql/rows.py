@@ -56,8 +56,9 @@ class Rows:
     def start(self, names: list[str], converters: Sequence[Convert | None]) -> None:
         self._fields = self._align(names)
         self.columns = _unique([self._scrubber.text(name) for name in names])
+        self._name_bytes = len(jsontext.encode(self.columns)) - 1
         # The whole result must fit, and not its rows alone, or one that was cut to size would still be refused.
-        self._bytes = len(jsontext.encode(self.columns)) + _ENVELOPE_BYTES if self._max_bytes.is_for_whole_result else 1
+        self._bytes = self._name_bytes + _ENVELOPE_BYTES if self._max_bytes.is_for_whole_result else 1
         self.convert_with(converters)
 
     def convert_with(self, converters: Sequence[Convert | None]) -> None:
@@ -65,6 +66,7 @@ class Rows:
         shape = "".join(
             "m" if item.guard else "c" if own else "v" for item, own in zip(self._fields, chosen, strict=True)
         )
+        self._is_verbatim = set(shape) == {"v"} and not self._scrubber
         self._build = _builder(shape)(self.columns, chosen)
 
     def wanted(self, most: int) -> int:
@@ -80,10 +82,14 @@ class Rows:
         if not batch:
             return not self.cut_by
         items = self._build(batch)
-        encoded = jsontext.encode(items)
-        if self._scrubber and self._scrubber.bytes(encoded) != encoded:
-            items = self._scrubber.json(items)
-        size = len(encoded) - 1
+        if self._is_verbatim and type(batch[0]) is tuple:
+            # The names weigh the same in every row, so only the values need encoding.
+            size = len(jsontext.encode(batch)) - 1 + len(batch) * self._name_bytes
+        else:
+            encoded = jsontext.encode(items)
+            if self._scrubber and self._scrubber.bytes(encoded) != encoded:
+                items = self._scrubber.json(items)
+            size = len(encoded) - 1
         if size > self._max_field_bytes.value or self._bytes + size > self._max_bytes.value:
             self._add_singly(items)
         else:

@@ -24,9 +24,14 @@ from deertrail.jsontext import Json
 T = TypeVar("T")
 
 _Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-_PlainRows = list[tuple[int | _Finite | str | None, ...]]
-_BATCH_ROWS = 128
+_BATCH_ROWS = 256
 _STEPS_BETWEEN_LOOKS = 1_000_000
+
+
+class _Plain(msgspec.Struct, array_like=True):
+    """Rows that are JSON as they stand. A struct's type is compiled once, where a bare one would be on each use."""
+
+    rows: list[tuple[int | _Finite | str | None, ...]]
 
 
 def file_identity(path: str) -> str:
@@ -192,9 +197,9 @@ def _adapt(slot: Slot, value: Json) -> Json:
 
 
 def _is_plain(batch: list[Any]) -> bool:
-    """Whether the rows are JSON as they stand. Any column may hold any type, and this looks at C speed."""
+    """Any column may hold any type, and this looks at C speed."""
     try:
-        msgspec.convert(batch, _PlainRows)
+        msgspec.convert([batch], _Plain)
     except msgspec.ValidationError:
         return False
     return True
