@@ -15,7 +15,7 @@ SELECT id FROM customer EXCEPT SELECT id FROM sale INTERSECT SELECT d FROM digit
 SELECT CASE WHEN total > 10 THEN 'big' END size, COUNT(DISTINCT(id)), NULLIF(MAX(id), 0) FROM sale GROUP BY 1
 SELECT 1 FROM customer c WHERE NOT EXISTS(SELECT 1 FROM sale WHERE id = c.id) OR(name NOT IN('x')) ORDER BY(name)
 SELECT 'delete; into' AS updated_at, REPLACE(name, 'a', 'b'), CAST(id AS DECIMAL(9, 2)) FROM customer /* DROP x; */
-SELECT COUNT(*) count, MIN(sold_on) date, MAX(total) value, 1 AS year, 2 qualify, 3 AS comment FROM sale semi
+SELECT COUNT(*) count, MIN(sold_on) date, MAX(total) value, 1 AS year, 2 anti, 3 AS comment FROM sale semi
 SELECT name FROM customer WHERE name LIKE '%!%%' ESCAPE '!' OR (id, 1) IN (SELECT 1, 1)
 """
 ONLY = {

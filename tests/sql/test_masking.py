@@ -282,3 +282,18 @@ async def test_no_random_query_depends_on_a_masked_value(reader, shop):
                 repr([*row.values()]) for row in twin_rows
             ), statement
     assert answered > ROUNDS / 20
+
+
+async def test_masks_hold_on_oddly_named_columns(reader, shop):
+    quoted = (lambda sql: sql.replace('"', "`")) if shop.kind == "mysql" else str
+    shop.run(
+        quoted('CREATE TABLE "Sign Ups" ("User.Mail" TEXT, "手机 号" TEXT, "Year" INT, "date" DATE)'),
+        quoted("""INSERT INTO "Sign Ups" VALUES ('secret', 'secret', 1990, '2025-01-01')"""),
+    )
+    source = shop.source(maskedColumns=["sign ups.user.mail", '"Sign Ups"."手机 号"', "Sign Ups.year"])
+    statement = 'WITH s AS (SELECT * FROM "Sign Ups") SELECT * FROM s'
+    if shop.kind != "sqlite":
+        statement += ' WHERE EXTRACT(YEAR FROM "date") = 2025 AND "date" + INTERVAL \'1\' YEAR > "date"'
+    [row] = await outcome(reader, source, quoted(statement))
+    assert row == {"User.Mail": "***", "手机 号": "***", "Year": "***", "date": "2025-01-01"}
+    assert await outcome(reader, source, quoted('SELECT "Year" + 0 FROM "Sign Ups"')) == Code.SQL_POLICY_DENIED

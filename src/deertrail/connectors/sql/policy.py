@@ -84,8 +84,11 @@ class Policy:
         return None
 
     def guard(self, table: Table, column: str) -> Guard | None:
-        tables = [(table.name.lower(),), (table.schema.lower(), table.name.lower())]
-        columns = [(*parts, column.lower()) for parts in tables]
+        if not self.guards_columns:
+            return None
+        # Split as the policy's entries are, so that a name with a dot or a stray space in it still matches.
+        tables = [name_parts(table.name), name_parts(f"{table.schema}.{table.name}")]
+        columns = [parts + name_parts(column) for parts in tables]
         if not self._masked.isdisjoint(columns):
             return Guard(f"{table.name}.{column}")
         if not self._narrowed.isdisjoint(tables) and self._shown.isdisjoint(columns):
