@@ -116,8 +116,8 @@ class CodeNode(WorkNode[CodeConfig]):
         if config.inputs and config.inputs.is_constant and not isinstance(config.inputs.source, dict):
             yield Problem(_NOT_AN_OBJECT, ("inputs",))
 
-    async def verify(self, config: CodeConfig, catalog: Catalog) -> Iterable[Problem]:
-        report = await (await catalog.use(CodeRunner)).check(_job(config))
+    async def verify(self, config: CodeConfig, catalog: Catalog, folder: Path | None = None) -> Iterable[Problem]:
+        report = await (await catalog.use(CodeRunner)).check(replace(_job(config), folder=folder))
         for name, version in report.versions.items():
             catalog.record_runtime(name, version)
         return report.problems
