@@ -279,13 +279,19 @@ async def _payload(body: dict[str, Json], work: Work, max_upload_bytes: int) -> 
     if "form" in body:
         return Payload("form", _text_pairs(body["form"]))
     parts: list[tuple[str, str | File]] = []
-    size = 0
+    room = max_upload_bytes
     for name, value in _pairs(body["multipart"]):
-        if isinstance(value, dict) and "artifactId" in value:
-            file = await work.open_file(value, max_upload_bytes)
-            if (size := size + len(file.content)) > max_upload_bytes:
-                raise over_limit("The files have more bytes", max_upload_bytes, "DEERTRAIL_HTTP__MAX_UPLOAD_BYTES")
-            parts.append((name, file))
-        else:
+        if not (isinstance(value, dict) and "artifactId" in value):
             parts.append((name, as_text(value)))
+            continue
+        try:
+            file = await work.open_file(value, room)
+        except WorkflowError as error:
+            if error.code is not Code.LIMIT_EXCEEDED:
+                raise
+            raise over_limit(
+                "The files have more bytes", max_upload_bytes, "DEERTRAIL_HTTP__MAX_UPLOAD_BYTES"
+            ) from None
+        room -= len(file.content)
+        parts.append((name, file))
     return Payload("multipart", parts)
