@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TESTED_EXTRAS := --extra postgres --extra mysql --extra s3 --extra otel
+STUDIO_PAGE := src/deertrail/api/static/index.html
 
-.PHONY: run test check lock
+.PHONY: run test check check-studio studio lock
 
-run: .venv/.base
+run: .venv/.base studio
 	$(BIN)/deertrail demo
 
-test: .venv/.dev
+test: .venv/.dev studio
 	$(BIN)/pytest -n 2 --dist loadfile
 
 check: .venv/.dev
@@ -15,9 +17,17 @@ check: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+check-studio: .venv/.dev studio/node_modules/.package-lock.json
+	cd studio && npm run -s check && npm test -s
+
+# Without Node.js everything else still works, and the server's first page says how to get the Studio.
+studio:
+	@if command -v npm >/dev/null; then $(MAKE) -s $(STUDIO_PAGE) || echo "The Studio was not built: it needs Node.js 20.19 or newer."; \
+	else echo "npm was not found, so the Studio is left out. Install Node.js 20.19 or newer to get it."; fi
+
 # Pins the dependencies again after a change to pyproject.toml. Needs uv.
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml $(TESTED_EXTRAS) --group dev -o requirements/dev.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -c requirements/dev.txt -o requirements/base.txt
 
 $(BIN)/python:
@@ -26,3 +36,9 @@ $(BIN)/python:
 .venv/.%: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps -r $< -e .
 	touch $@
+
+studio/node_modules/.package-lock.json: studio/package-lock.json
+	cd studio && npm ci --ignore-scripts
+
+$(STUDIO_PAGE): studio/node_modules/.package-lock.json studio/index.html studio/vite.config.ts $(shell find studio/src -type f)
+	cd studio && npm run -s build -- --logLevel warn

@@ -1,6 +1,7 @@
 """The one error type that users see, with its stable codes."""
 
 import difflib
+import logging
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Self
@@ -29,6 +30,7 @@ class Code(StrEnum):
     NOT_FOUND = "WORKFLOW_NOT_FOUND"
     FORBIDDEN = "WORKFLOW_FORBIDDEN"
     UNAUTHENTICATED = "WORKFLOW_UNAUTHENTICATED"
+    EVENTS_EXPIRED = "WORKFLOW_EVENTS_EXPIRED"
     UNAVAILABLE = "WORKFLOW_UNAVAILABLE"
     INTERNAL = "WORKFLOW_INTERNAL"
 
@@ -76,6 +78,14 @@ class WorkflowError(Exception):
 
 class NoAnswerError(WorkflowError):
     """A request may have reached the other side, which never said what became of it."""
+
+
+def unexpected(fault: BaseException, kind: type[WorkflowError] = WorkflowError) -> WorkflowError:
+    """What users are told of a fault. Its text and traceback, which may hold anything, go to the log alone."""
+    if isinstance(fault, WorkflowError):
+        return fault
+    logging.getLogger("deertrail").error("Unexpected fault", exc_info=fault)
+    return kind(Code.INTERNAL, f"An unexpected {type(fault).__name__} occurred. The server's log has the details.")
 
 
 def over_limit(what: str, limit: float, setting: str) -> WorkflowError:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import chain
 from typing import Any, NoReturn, TypeAlias
 
 import msgspec
@@ -15,6 +16,7 @@ encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
 """Reads JSON that the product wrote. Anything from outside goes through `parse` or `clean`."""
 
+_CONTAINERS = frozenset((dict, list))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -63,17 +65,13 @@ def clean_text(text: str) -> str:
 
 
 def depth_exceeds(value: Json, max_depth: int) -> bool:
-    level = [value] if type(value) in (dict, list) else []
+    level = [value]
     for _ in range(max_depth):
-        if not level:
-            break
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-    return bool(level)
+        if _CONTAINERS.isdisjoint(map(type, level)):
+            return False
+        parents = (item.values() if type(item) is dict else item for item in level if type(item) in _CONTAINERS)
+        level = list(chain.from_iterable(parents))
+    return not _CONTAINERS.isdisjoint(map(type, level))
 
 
 def _key(key: object) -> str:

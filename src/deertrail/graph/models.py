@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from deertrail.errors import suggest
+from deertrail.graph.schemas import Schema
 from deertrail.graph.strict import Strict
 
 
@@ -24,6 +25,13 @@ def _check_timezone(name: str) -> str:
     return name
 
 
+def _check_port(name: str) -> str:
+    if name == "error" or not 0 < len(name) <= 100:
+        raise ValueError('A port\'s name has 1 to 100 characters, and is not "error". Rename it.')
+    return name
+
+
+PortName = Annotated[str, AfterValidator(_check_port)]
 NodeId = Annotated[str, AfterValidator(_check_id)]
 TimeZone = Annotated[str, AfterValidator(_check_timezone)]
 
@@ -80,6 +88,6 @@ class Graph(Body):
     id: Any = None
     name: str | None = None
     description: str | None = None
-    input_schema: dict[str, Any] = Field(default_factory=dict)
-    output_schema: dict[str, Any] = Field(default_factory=dict)
+    input_schema: Schema = Field(default_factory=lambda: Schema({}))
+    output_schema: Schema = Field(default_factory=lambda: Schema({}))
     settings: GraphSettings = Field(default_factory=GraphSettings)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from deertrail.errors import Code
+from deertrail.errors import Code, WorkflowError
 from deertrail.graph.expressions import Value
 from deertrail.graph.models import Graph
 from deertrail.graph.strict import Place, Strict
@@ -17,6 +17,15 @@ class Retry(Strict):
     """How many attempts in all."""
     backoff_seconds: NonNegativeFloat = 1
     """The wait before the second attempt. It doubles each time, with jitter."""
+    on: list[Code] | Literal["any"] | None = None
+    """The error codes to try again after, in place of the errors that are marked retryable."""
+    within_seconds: PositiveFloat | None = None
+    """One deadline for all the attempts together."""
+
+    def covers(self, error: WorkflowError) -> bool:
+        if self.on is None:
+            return error.retryable
+        return error.code != Code.BUDGET_EXCEEDED and (self.on == "any" or error.code in self.on)
 
 
 class NodeConfig(Strict):
@@ -28,8 +37,10 @@ class NodeConfig(Strict):
     """Further attempts, for errors that are marked retryable."""
     on_error: Literal["fail", "continue", "branch"] = "fail"
     """On failure: fail the run, continue with `fallback` as the data, or take the port `error`."""
-    fallback: Value | None = Field(default=None)
+    fallback: Value | None = None
     """The node's data when it has failed and `onError` is `continue`."""
+    todo: list[str] = []
+    """What is left to do here. Each entry is a validation issue, so the graph cannot be published until it is gone."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +64,24 @@ class NodeType(Generic[ConfigT]):
     """The config's model. With the class's docstring, it is all that `/node-types` and the Studio's form need."""
     data_fields: ClassVar[tuple[str, ...]] = ()
     """The usual keys of the node's `data`, for completion in editors."""
+    fixed_ports: ClassVar[tuple[str, ...]] = ()
+    ports_from: ClassVar[str | None] = None
+    """The config key that names further ports, for editors."""
 
     def ports(self, config: ConfigT) -> tuple[str, ...]:
         """The named ports, apart from `error`."""
-        return ()
+        return self.fixed_ports
 
     def needs_port(self, config: ConfigT) -> bool:
         """Whether the node decides between its ports, so that an edge with no port would bypass the decision."""
+        return False
+
+    def decisions(self, config: ConfigT) -> tuple[str, ...]:
+        """The ports among which a person chooses, so that some of them may be a refusal."""
+        return ()
+
+    def reads_body(self, place: Place) -> bool:
+        """Whether the expressions at this place of the config are read after a pass of the node's body."""
         return False
 
     def tolerates_failed_sources(self, config: ConfigT) -> bool:

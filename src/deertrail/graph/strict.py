@@ -21,7 +21,6 @@ class Strict(BaseModel):
         extra="forbid",
         use_attribute_docstrings=True,
         allow_inf_nan=False,
-        defer_build=True,
     )
 
     @model_validator(mode="wrap")

@@ -7,3 +7,5 @@ class AuthSettings(Section):
 
 class EmbedSettings(Section):
     """Which pages may embed the Studio."""
+
+    allowed_origins: list[str] = []

@@ -20,6 +20,7 @@ class Limits(Section):
     max_tokens: PositiveInt | None = None
     max_cost_usd: PositiveFloat | None = None
     max_request_bytes: PositiveInt = 8 * MB
+    max_upload_bytes: PositiveInt = 256 * MB
     max_result_bytes: PositiveInt = 32 * MB
     max_event_bytes: PositiveInt = 64 * 1024
     max_json_depth: PositiveInt = MAX_DEPTH

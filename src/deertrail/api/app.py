@@ -1,0 +1,59 @@
+"""Puts the application together."""
+
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.routing import APIRoute, iter_route_contexts
+
+from deertrail.api import refusals, studio
+from deertrail.api.identify import identify
+from deertrail.api.routes import catalogue, events, files, health, runs, workflows
+from deertrail.api.routing import Call, GuardedRoute
+from deertrail.services.access import Actor
+from deertrail.settings import Settings
+
+# `workflows` comes last, since its /{workflow_id} would match the others' words.
+ROUTERS = (
+    runs.router,
+    events.router,
+    files.router,
+    catalogue.router,
+    health.router,
+    workflows.router,
+)
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+        for context in iter_route_contexts(self.routes):
+            if isinstance(route := context.original_route, GuardedRoute) and route.include_in_schema:
+                for method in route.methods or ():
+                    document["paths"][route.path_format][method.lower()]["security"] = [{"bearer": []}]
+        return document
+
+
+def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] = identify) -> FastAPI:
+    """Set `app.state.deps`, from `services.deps.running`, before the first request."""
+    app = Api(
+        title="deertrail",
+        version=version("deertrail"),
+        docs_url=None,  # The stock pages load their scripts from a CDN.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=_operation_id,
+        # FastAPI's own instrumentation can record request bodies.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.identify = identify
+    refusals.install(app)
+    for router in (*ROUTERS, studio.router(settings.embed.allowed_origins)):
+        app.include_router(router)
+    return app
+
+
+def _operation_id(route: APIRoute) -> str:
+    return route.name

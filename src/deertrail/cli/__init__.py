@@ -1,0 +1,27 @@
+"""The `deertrail` command. Each command imports what it needs when it is called, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from deertrail.cli import serving, users
+from deertrail.errors import WorkflowError
+
+app = typer.Typer(
+    help="A durable, auditable workflow runtime for AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (serving.commands,):
+    app.add_typer(commands)
+app.add_typer(users.commands, name="user")
+
+
+def main() -> None:
+    try:
+        app()
+    except WorkflowError as error:
+        typer.echo(f"Error: {error.message}", err=True)
+        sys.exit(1)

@@ -1,0 +1,52 @@
+"""What the commands that open the database share."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
+from deertrail.errors import Code, WorkflowError
+from deertrail.settings import Settings
+
+T = TypeVar("T")
+
+
+def load_settings() -> Settings:
+    try:
+        settings = Settings()
+    except ValidationError as invalid:
+        faults = [f"DEERTRAIL_{'__'.join(map(str, each['loc'])).upper()}: {each['msg']}" for each in invalid.errors()]
+        raise WorkflowError(Code.INPUT_INVALID, f"A setting is wrong. {'; '.join(faults)}.") from None
+    except (SettingsError, yaml.YAMLError, TypeError, ValueError) as unreadable:
+        cause = " ".join(str(unreadable).split())
+        raise WorkflowError(Code.INPUT_INVALID, f"The settings cannot be read: {cause}.") from None
+    logging.basicConfig(level=logging.WARNING)
+    return settings
+
+
+def run_async(work: Coroutine[Any, Any, T]) -> T:
+    if sys.platform == "win32":
+        return asyncio.run(work)
+    import uvloop
+
+    return uvloop.run(work)
+
+
+def stop_signal() -> asyncio.Event:
+    """Set by the first SIGTERM or Ctrl-C. A second one ends the process at once."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def on_signal(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stop.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    return stop

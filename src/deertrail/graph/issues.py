@@ -1,0 +1,36 @@
+"""What validation reports."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deertrail.errors import Code, WorkflowError
+from deertrail.graph.strict import Place, Strict, spell
+
+
+class Issue(Strict):
+    code: Code
+    message: str
+    """The cause, then the remedy."""
+    node_id: str | None
+    path: str
+    """Where in the graph, such as `nodes[2].config.url`."""
+
+    def __str__(self) -> str:
+        where = f'node "{self.node_id}" ({self.path})' if self.node_id else self.path or "graph"
+        return f"{where}: {self.message}"
+
+
+class Issues(list[Issue]):
+    def add(self, message: str, place: Place = (), node_id: Any = None, code: Code = Code.GRAPH_INVALID) -> None:
+        known_id = node_id if isinstance(node_id, str) else None
+        self.append(Issue.model_construct(code=code, message=message, node_id=known_id, path=spell(place)))
+
+
+def invalid_graph(issues: Sequence[Issue]) -> WorkflowError:
+    more = f" ({len(issues) - 1} more in details.issues)" if len(issues) > 1 else ""
+    return WorkflowError(
+        Code.GRAPH_INVALID,
+        f"The graph is not valid: {issues[0]}{more}",
+        node_id=issues[0].node_id,
+        details={"issues": [issue.model_dump(mode="json") for issue in issues]},
+    )

@@ -1,0 +1,115 @@
+"""Who is calling, and what they may reach. The rules themselves are in `store.permissions`."""
+
+from dataclasses import dataclass
+
+from deertrail.engine.records import Program
+from deertrail.errors import Code, WorkflowError, not_found
+from deertrail.services.deps import Deps
+from deertrail.store.permissions import Permission, User, Viewer
+from deertrail.store.runs import Run
+from deertrail.store.workflows import Workflow
+from deertrail.worker.programs import calls
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What an embedded page is held to: one workflow, and some of its user's permissions on it."""
+
+    workflow_id: str
+    actions: frozenset[Permission]
+
+
+@dataclass(frozen=True)
+class Actor:
+    user: User
+    confinement: Confinement | None = None
+
+    @property
+    def id(self) -> str:
+        return self.user.id
+
+    def permissions_on(self, workflow: Workflow) -> frozenset[Permission]:
+        permissions = workflow.permissions_of(self.user)
+        if self.confinement is None:
+            return permissions
+        return permissions & self.confinement.actions if workflow.id == self.confinement.workflow_id else frozenset()
+
+    def is_in_charge_of(self, workflow: Workflow) -> bool:
+        return self.user.admin or self.id == workflow.owner_id
+
+    def require_unconfined(self) -> None:
+        if self.confinement:
+            raise WorkflowError(Code.FORBIDDEN, "An embedded page may use only the workflow that it was opened for.")
+
+    def require_admin(self) -> None:
+        self.require_unconfined()
+        if not self.user.admin:
+            raise WorkflowError(Code.FORBIDDEN, "Only admins may do this.")
+
+    def require(self, workflow: Workflow, *needed: Permission) -> None:
+        """A workflow on which the caller has no permission at all is not even admitted to exist."""
+        permissions = self.permissions_on(workflow)
+        if not permissions:
+            raise not_found("workflow", workflow.id)
+        if missing := [permission for permission in needed if permission not in permissions]:
+            message = f'This needs the permission "{missing[0]}" on the workflow. Ask its owner for it.'
+            raise WorkflowError(Code.FORBIDDEN, message, details={"missing": missing})
+
+
+async def workflow_for(deps: Deps, actor: Actor, id: str, *needed: Permission) -> Workflow:
+    workflow = await deps.store.find_workflow(id)
+    if workflow is None:
+        raise not_found("workflow", id)
+    actor.require(workflow, *needed)
+    return workflow
+
+
+def require_unarchived(workflow: Workflow) -> None:
+    if workflow.status == "archived":
+        raise WorkflowError(Code.STATE_CONFLICT, f'The workflow "{workflow.name}" is archived. Restore it first.')
+
+
+@dataclass(frozen=True)
+class RunAccess:
+    run: Run
+    workflow: Workflow
+    viewer: Viewer
+
+    def require_steering(self) -> None:
+        if not self.viewer.may_steer:
+            message = "Only whoever started a run (and still has run), the workflow's owner and admins may do this."
+            raise WorkflowError(Code.FORBIDDEN, message)
+
+
+async def run_for(deps: Deps, actor: Actor, id: str, *, as_assignee: bool = False) -> RunAccess:
+    """With `as_assignee`, a caller with no permission is let through, and must then be checked against a question."""
+    run = await deps.store.find_run(id)
+    workflow = run and await deps.store.find_workflow(run.workflow_id)
+    if run is None or workflow is None:
+        raise not_found("run", id)
+    if not actor.permissions_on(workflow) and (actor.confinement or not as_assignee):
+        raise not_found("run", id)
+    return await access_to(deps, actor, run, workflow)
+
+
+async def access_to(deps: Deps, actor: Actor, run: Run, workflow: Workflow) -> RunAccess:
+    permissions = actor.permissions_on(workflow)
+    open_children = set()
+    if "view_sensitive_output" in permissions:
+        for id in {child.workflow_id for _, child in await _calls_of(deps, run)}:
+            child = await deps.store.find_workflow(id)
+            if child and "view_sensitive_output" in actor.permissions_on(child):
+                open_children.add(id)
+    may_act = actor.confinement is None or "run" in permissions
+    is_runner = run.owner_id == actor.id and bool(permissions) and may_act
+    viewer = Viewer(actor.user, permissions, is_runner, actor.is_in_charge_of(workflow), open_children, may_act)
+    return RunAccess(run, workflow, viewer)
+
+
+async def _calls_of(deps: Deps, run: Run) -> set[tuple[Program, Program]]:
+    try:
+        return calls(await deps.programs.get(run.version_id))
+    except WorkflowError as error:
+        if error.code != Code.GRAPH_INVALID:
+            raise
+        return set()  # A node type has been uninstalled, and the run's record must still open.

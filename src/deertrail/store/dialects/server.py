@@ -1,0 +1,60 @@
+"""What PostgreSQL and MySQL share: pools, and trying again after a dropped connection or a deadlock."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import URL, Connection
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from deertrail.store.database import Database, DatabaseDownError, P, Query, T
+
+TRIES = 3
+
+
+class DatabaseServer(Database):
+    _readers: AsyncEngine
+    _writers: AsyncEngine
+
+    @staticmethod
+    def _engine(url: URL, isolation_level: str, **options: Any) -> AsyncEngine:
+        defaults = {"pool_size": 5, "max_overflow": 3, "pool_use_lifo": True, "hide_parameters": True}
+        return create_async_engine(url, isolation_level=isolation_level, **defaults | options)
+
+    @abstractmethod
+    def _will_pass(self, fault: BaseException) -> bool:
+        """Whether a driver's error is about the server's state, and not about the statement."""
+
+    def _is_down(self, fault: Exception) -> bool:
+        if isinstance(fault, OSError | PoolTimeoutError) or getattr(fault, "connection_invalidated", False):
+            return True
+        return self._will_pass(getattr(fault, "orig", None) or fault)
+
+    async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(self._readers, lambda connection: query(connection, *args, **kwargs))
+
+    async def _write(self, query: Callable[[Connection], T]) -> T:
+        return await self._run(self._writers, query)
+
+    async def _run(self, engine: AsyncEngine, query: Callable[[Connection], T]) -> T:
+        tries_left = TRIES
+        while True:
+            tries_left -= 1
+            try:
+                async with engine.connect() as connection:
+                    result = await connection.run_sync(query)
+                    if engine is self._writers:
+                        tries_left = 0  # A commit that fails may still have happened.
+                        await connection.commit()
+            except Exception as fault:
+                if not self._is_down(fault):
+                    raise
+                if not tries_left or isinstance(fault, TimeoutError | PoolTimeoutError):
+                    raise DatabaseDownError(fault) from fault
+            else:
+                return result
+
+    async def aclose(self) -> None:
+        await self._readers.dispose()
+        await self._writers.dispose()
