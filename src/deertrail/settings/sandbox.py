@@ -15,7 +15,7 @@ class SandboxSettings(Section):
     """The interpreter for `cpython`, such as a virtual environment's. By default, the standard library alone."""
     bubblewrap: str = "bwrap"
     """The bubblewrap program, by name or path."""
-    private_domains: list[DomainPattern] = []  # noqa: RUF012
+    private_domains: list[DomainPattern] = []
     """Hosts that `cpython` code may reach at a private address, if its `allowedDomains` has them too."""
     max_running: PositiveInt = 16
     """How many sandboxes one worker runs at once. The rest wait their turn."""
