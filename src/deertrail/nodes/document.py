@@ -1,6 +1,5 @@
 """The `document` node: a file made from Markdown text, rows or JSON."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,8 +29,6 @@ _FILE_TYPES: dict[DocumentFormat, tuple[str, tuple[str, ...]]] = {
 }
 _FROM_MARKDOWN = ("docx", "markdown", "html")
 _FROM_ROWS = ("xlsx", "csv")
-_NOT_IN_FILE_NAMES = re.compile('[\x00-\x1f\x7f/\\\\:*?"<>|\u202a-\u202e\u2066-\u2069]')
-_MAX_STEM_BYTES = 200
 
 _template = lru_cache(maxsize=256)(Text)
 
@@ -89,7 +86,7 @@ class DocumentNode(WorkNode[DocumentConfig]):
 
     def prepare(self, config: DocumentConfig, frame: Frame) -> dict[str, Json]:
         inputs = {
-            "name": _file_name(config.name.text(frame), config.format),
+            "name": _with_extension(config.name.text(frame), config.format),
             "format": config.format,
             "content": _content(config, frame),
         }
@@ -141,11 +138,11 @@ def _columns(value: Json) -> list[Column]:
         raise WorkflowError(Code.TYPE_MISMATCH, f'"columns" {str(wrong).removesuffix(".")}.') from None
 
 
-def _file_name(name: str, format: DocumentFormat) -> str:
-    """A name that every system can save, with no folder in it."""
-    name = _NOT_IN_FILE_NAMES.sub("_", name.strip())
+def _with_extension(name: str, format: DocumentFormat) -> str:
+    """The store makes the name safe to save under."""
     extensions = _FILE_TYPES[format][1]
+    name = name.strip()
     stem, dot, ending = name.rpartition(".")
     if (extension := dot + ending).lower() not in extensions:
         stem, extension = name, extensions[0]
-    return (stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore").strip(". ") or "document") + extension
+    return (stem.strip(". ") or "document") + extension

@@ -26,9 +26,6 @@ class ReadOptions:
 
 
 class FileReader(Protocol):
-    @property
-    def max_file_bytes(self) -> int: ...
-
     async def read(self, file: File, options: ReadOptions) -> NodeResult: ...
 
 
@@ -81,7 +78,7 @@ class ExtractNode(WorkNode[ExtractConfig]):
             decimal_mark=config.decimal_mark,
         )
         reader = await work.use(FileReader)
-        return await reader.read(await work.open_file(inputs["file"], reader.max_file_bytes), options)
+        return await reader.read(await work.open_file(inputs["file"]), options)
 
 
 def _fault(key: str, value: Json) -> str | None:

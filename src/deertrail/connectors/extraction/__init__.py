@@ -21,7 +21,6 @@ from deertrail.nodes.extract import ReadOptions
 class Extraction:
     def __init__(self, connectors: Connectors) -> None:
         self._limits = connectors.settings.limits
-        self.max_file_bytes = self._limits.max_result_bytes * Reading.FILE_FACTOR
 
     async def read(self, file: File, options: ReadOptions) -> NodeResult:
         reading = Reading(file.name, file.mime_type, file.content, options, self._limits.max_result_bytes)

@@ -13,7 +13,7 @@ _GB = 1024**3
 @dataclass
 class Reading:
     FILE_FACTOR: ClassVar[int] = 8
-    """A file may be this many times larger than a result, since markup and pictures are most of it."""
+    """A file may unpack to this many times the size of a result, since markup and pictures are most of it."""
 
     name: str
     mime_type: str
