@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute, iter_route_contexts
 
 from deertrail.api import refusals, studio
 from deertrail.api.identify import identify
-from deertrail.api.routes import catalogue, events, files, health, runs, workflows
+from deertrail.api.routes import catalogue, data_sources, events, files, health, runs, workflows
 from deertrail.api.routing import Call, GuardedRoute
 from deertrail.services.access import Actor
 from deertrail.settings import Settings
@@ -20,6 +20,7 @@ ROUTERS = (
     events.router,
     files.router,
     catalogue.router,
+    data_sources.router,
     health.router,
     workflows.router,
 )

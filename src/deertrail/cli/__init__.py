@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from deertrail.cli import serving, users
+from deertrail.cli import keys, serving, users
 from deertrail.errors import WorkflowError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for commands in (serving.commands,):
     app.add_typer(commands)
+app.add_typer(keys.commands, name="key")
 app.add_typer(users.commands, name="user")
 
 

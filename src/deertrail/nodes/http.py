@@ -32,9 +32,9 @@ _READS = ("GET", "HEAD")
 
 
 class Payload(NamedTuple):
-    kind: Literal["json", "form", "text", "multipart"]
+    kind: Literal["json", "form", "text", "multipart", "file"]
     value: Any
-    """Any JSON; the text; or a list of fields, each a name with its text or `File`."""
+    """Any JSON; the text; the `File`; or a list of fields, each a name with its text or `File`."""
 
 
 @dataclass(slots=True)
@@ -90,12 +90,14 @@ class HttpBody(Strict):
     """Sent as UTF-8."""
     multipart: Value | None = None
     """An object of fields. One that holds a file is sent as that file."""
+    file: Value | None = None
+    """A file, whose bytes are the whole body."""
 
     @model_validator(mode="after")
     def _check_one_kind(self) -> Self:
-        kinds = sum(part is not None for part in (self.json_, self.form, self.text, self.multipart))
+        kinds = sum(part is not None for part in (self.json_, self.form, self.text, self.multipart, self.file))
         if kinds != 1 and self.model_fields_set != {"json_"}:
-            raise ValueError('A body has exactly one of "json", "form", "text" and "multipart".')
+            raise ValueError('A body has exactly one of "json", "form", "text", "multipart" and "file".')
         return self
 
     def render(self, frame: Frame) -> dict[str, Json]:
@@ -105,6 +107,8 @@ class HttpBody(Strict):
             return {"form": _fields(self.form.render(frame), "body.form")}
         if self.multipart is not None:
             return {"multipart": _fields(self.multipart.render(frame), "body.multipart")}
+        if self.file is not None:
+            return {"file": self.file.render(frame)}
         return {"json": None if self.json_ is None else self.json_.render(frame)}
 
 
@@ -278,20 +282,23 @@ async def _payload(body: dict[str, Json], work: Work, max_upload_bytes: int) -> 
         return Payload("text", body["text"])
     if "form" in body:
         return Payload("form", _text_pairs(body["form"]))
+    if "file" in body:
+        return Payload("file", await _open(body["file"], work, 0, max_upload_bytes))
     parts: list[tuple[str, str | File]] = []
-    room = max_upload_bytes
+    size = 0
     for name, value in _pairs(body["multipart"]):
-        if not (isinstance(value, dict) and "artifactId" in value):
+        if isinstance(value, dict) and "artifactId" in value:
+            parts.append((name, file := await _open(value, work, size, max_upload_bytes)))
+            size += len(file.content)
+        else:
             parts.append((name, as_text(value)))
-            continue
-        try:
-            file = await work.open_file(value, room)
-        except WorkflowError as error:
-            if error.code is not Code.LIMIT_EXCEEDED:
-                raise
-            raise over_limit(
-                "The files have more bytes", max_upload_bytes, "DEERTRAIL_HTTP__MAX_UPLOAD_BYTES"
-            ) from None
-        room -= len(file.content)
-        parts.append((name, file))
     return Payload("multipart", parts)
+
+
+async def _open(artifact: Json, work: Work, bytes_so_far: int, max_bytes: int) -> File:
+    try:
+        return await work.open_file(artifact, max_bytes - bytes_so_far)
+    except WorkflowError as error:
+        if error.code is not Code.LIMIT_EXCEEDED:
+            raise
+        raise over_limit("The files to send have more bytes", max_bytes, "DEERTRAIL_HTTP__MAX_UPLOAD_BYTES") from None

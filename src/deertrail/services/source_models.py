@@ -28,7 +28,7 @@ class Label(Strict):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     description: str = Field(default="", max_length=10_000)
     scope: Annotated[str, AfterValidator(_check_scope)] = "user"
-    """Who may publish graphs that use it, besides admins and whoever registered it: `user`, `group:<name>`, `global`."""
+    """Who may use it in a graph, besides admins and whoever registered it: `user`, `group:<name>`, `global`."""
     enabled: bool = True
     """A disabled source fails its nodes."""
 

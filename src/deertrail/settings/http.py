@@ -22,7 +22,7 @@ DomainPattern = Annotated[str, AfterValidator(_check_domain)]
 class HttpSettings(Section):
     """What http nodes may do."""
 
-    allowed_methods: list[Method] = list(get_args(_MethodName))  # noqa: RUF012
+    allowed_methods: list[Method] = list(get_args(_MethodName))
     """The methods that any node may use. A data source narrows them further."""
     allowed_domains: list[DomainPattern] | None = None
     """The only hosts that may be called, such as `api.example.com` or `*.example.com`. By default, any."""
@@ -37,4 +37,4 @@ class HttpSettings(Section):
     max_response_bytes: PositiveInt = 32 * MB
     """How large a response may be, after decompression."""
     max_upload_bytes: PositiveInt = 64 * MB
-    """How large the files of one multipart body may be together."""
+    """How large the files of one request may be together."""

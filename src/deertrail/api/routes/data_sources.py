@@ -79,6 +79,6 @@ async def introspect_data_source(call: Call, source_id: str) -> Introspection:
 
 
 @router.post("/data-sources/{source_id}/validate-query")
-async def validate_query(call: Call, source_id: str, query: QueryToCheck) -> QueryValidation:
+async def validate_query(call: Call, source_id: str, body: QueryToCheck) -> QueryValidation:
     """Holds a statement to the source's policy, then has the database EXPLAIN it. It is not run."""
-    return await data_sources.validate_query(call.deps, call.actor, source_id, query.statement, query.parameters)
+    return await data_sources.validate_query(call.deps, call.actor, source_id, body.statement, body.parameters)

@@ -20,6 +20,8 @@ def encode(body: Payload | None, secret_fields: Mapping[str, str]) -> tuple[str 
             return "application/json", jsontext.encode({**value, **secret_fields})
         case Payload("text", text) if not secret_fields:
             return "text/plain; charset=utf-8", text.encode()
+        case Payload("file", file) if not secret_fields:
+            return file.mime_type, file.content
         case Payload("form", fields):
             return "application/x-www-form-urlencoded", urlencode(_adding(fields, secret_fields)).encode()
         case Payload("multipart", fields):

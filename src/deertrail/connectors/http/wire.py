@@ -4,6 +4,7 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 
 import aiohttp
 from aiohappyeyeballs import AddrInfoType
@@ -17,7 +18,7 @@ from deertrail.settings.http import HttpSettings
 
 # An OSError lets the host's other addresses be tried. Only its number survives when all of them fail.
 _ADDRESS_REFUSED = 0x7FFF_0001
-_ERROR_BODY_BYTES = 256 * 1024
+_ERROR_BODY_BYTES = _ONE_WRITE_BYTES = 256 * 1024
 _READ_TIMEOUT_REMEDY = "To wait longer, set the node's timeoutSeconds or DEERTRAIL_HTTP__READ_TIMEOUT_SECONDS."
 
 
@@ -62,7 +63,8 @@ class Wire:
                 method,
                 URL(str(target), encoded=True),
                 headers=headers,
-                data=content,
+                # As a stream, a large body is written piece by piece, and does not hold up the event loop.
+                data=BytesIO(content) if content and len(content) > _ONE_WRITE_BYTES else content,
                 allow_redirects=False,
                 timeout=self._timeouts(read_timeout) if read_timeout else pool.timeout,
             )
