@@ -115,13 +115,11 @@ class Run:
         agent = self.body["assistant_id"]
         if agent not in agents:
             self.crash("FileNotFoundError", f"Agent directory not found: /srv/deer-flow/agents/{agent}")
-        if slash := re.match(r"/([a-z0-9-]+)(\s|$)", self.prompt):
-            if not SKILLS.get(slash[1]) or slash[1] not in (agents[agent] or SKILLS):
-                self.send(
-                    self.store({"type": "ai", "content": f"Skill `/{slash[1]}` is not available for this agent."})
-                )
-                return
-        script(self)
+        slash = re.match(r"/([a-z0-9-]+)(\s|$)", self.prompt)
+        if slash and not (SKILLS.get(slash[1]) and slash[1] in (agents[agent] or SKILLS)):
+            self.send(self.store({"type": "ai", "content": f"Skill `/{slash[1]}` is not available for this agent."}))
+        else:
+            script(self)
 
 
 class ScriptedGateway(QuietServer):
@@ -151,7 +149,7 @@ class _Handler(StreamingHandler):
             return self.in_thread(thread, [route[0], *route[3:]], body)
         return self.at_top(route, body)
 
-    do_GET = do_POST = do_DELETE = answer
+    do_GET = do_POST = do_DELETE = answer  # noqa: N815
 
     def at_top(self, route, body):
         match route:

@@ -13,9 +13,9 @@ from deertrail.graph.models import Graph
 from deertrail.graph.nodetype import NodeConfig, Problem
 from deertrail.graph.results import NodeResult
 from deertrail.jsontext import Json
-from deertrail.nodes import code, register
+from deertrail.nodes import register
 from deertrail.nodes.agent import AgentOptions, AgentRunner, Conversing
-from deertrail.nodes.code import CodeNode
+from deertrail.nodes.code import CodeNode, run_code
 
 
 class SkillConfig(AgentOptions):
@@ -71,7 +71,7 @@ class _Call(WorkNode[SkillConfig]):
             skill = await (await catalog.use(AgentRunner)).callable_skill(catalog.user_id, config.skill)
         except WorkflowError as error:
             return [Problem(error.message, ("skill",))]
-        faults = [*_CODE.check(skill.code, catalog.graph), *await _CODE.verify(skill.code, catalog)]
+        faults = [*_CODE.check(skill.code, catalog.graph), *await _CODE.verify(skill.code, catalog, skill.folder)]
         problems = [Problem(f'In the skill "{config.skill}": {fault.message}', ("skill",)) for fault in faults]
         given = config.inputs.source if config.inputs else {}
         if isinstance(given, dict):
@@ -97,7 +97,7 @@ class _Call(WorkNode[SkillConfig]):
         files = [file for _, file in skill.input_schema.files(given)]
         try:
             async with asyncio.timeout(skill.code.timeout_seconds):
-                result = await code.run_code(skill.code, {"inputs": given, "files": files}, work, skill.folder)
+                result = await run_code(skill.code, {"inputs": given, "files": files}, work, skill.folder)
         except TimeoutError:
             message = f'The skill "{name}" took longer than the {skill.code.timeout_seconds:g} s of its manifest.'
             raise NoAnswerError(Code.TIMEOUT, message, retryable=True) from None

@@ -19,7 +19,7 @@ class AgentSettings(Section):
 
     folder: Path | None = None
     """Holds `config.yaml`, `extensions_config.json`, `agents/` and `skills/`. By default, the home folder."""
-    prices: dict[str, Price] = {}  # noqa: RUF012 - pydantic copies defaults
+    prices: dict[str, Price] = {}
     """Prices by model name. They win over a model's own `pricing` and over the bundled list."""
     json_retries: NonNegativeInt = 2
     """How often an agent in JSON mode is asked again after a reply that does not fit."""

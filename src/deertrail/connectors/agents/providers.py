@@ -31,7 +31,8 @@ _CHAT_COMPLETIONS = _DEEPSEEK | {
         "mindie_provider",
     )
 }
-_EQUIVALENTS = {"deerflow.models.claude_provider": "langchain_anthropic:ChatAnthropic"}
+_CLAUDE = "deerflow.models.claude_provider"
+_CLAUDE_ONLY = {"enable_prompt_caching", "prompt_cache_size", "auto_thinking_budget", "retry_max_attempts"}
 _EXTRAS = {"langchain_anthropic": "anthropic", "langchain_google_genai": "google", "langchain_ollama": "ollama"}
 _FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason")
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
@@ -48,11 +49,21 @@ def chat_model(profile: Profile, options: dict[str, Any], pool: wire.Wire) -> Ch
     try:
         if (profile.use == OPENAI or module in _CHAT_COMPLETIONS) and not options.get("use_responses_api"):
             return Completions(profile.name, options, pool)
-        use = OPENAI if module in _CHAT_COMPLETIONS else _EQUIVALENTS.get(module, profile.use)
+        use = OPENAI if module in _CHAT_COMPLETIONS else profile.use
+        if module == _CLAUDE:
+            use, options = "langchain_anthropic:ChatAnthropic", _for_anthropic(options)
         return _through_langchain(profile.name, use, jsontext.dumps(options))
     except (ValueError, TypeError, AttributeError) as error:
         cause = wire.brief(str(error).split("[type=")[0], scrubber_for(options))
         raise ConfigError(f'The entry of the model "{profile.name}" cannot be used: {cause}.', "model") from None
+
+
+def _for_anthropic(options: dict[str, Any]) -> dict[str, Any]:
+    """DeerFlow's Claude class has keys of its own, and gives thinking most of the reply unless told how much."""
+    options = {key: value for key, value in options.items() if key not in _CLAUDE_ONLY}
+    if options.get("thinking", {}).get("type") == "enabled":
+        options["thinking"] = {"budget_tokens": int(options.get("max_tokens", 8192) * 0.8)} | options["thinking"]
+    return options
 
 
 @lru_cache(maxsize=64)
