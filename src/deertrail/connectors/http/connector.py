@@ -149,6 +149,8 @@ class _Journey:
             sent_to = target
         secret_fields = credentials.body if body or method not in ("GET", "HEAD") else {}
         all_headers = {**(headers or {}), **credentials.headers}
+        if all_headers.get("accept-encoding", "identity") != "identity":
+            del all_headers["accept-encoding"]  # One copied from a browser asks for more than can be unpacked.
         if body and body.kind == "multipart":
             all_headers.pop("content-type", None)  # Ours holds the boundary.
             content_type, content = await asyncio.to_thread(bodies.encode, body, secret_fields)

@@ -4,12 +4,12 @@ import codecs
 import mimetypes
 import re
 import time
-from email.utils import mktime_tz, parsedate_tz
+from email.message import Message
+from email.utils import collapse_rfc2231_value, mktime_tz, parsedate_tz
 from http.client import responses
 from urllib.parse import unquote
 
 from aiohttp.helpers import parse_mimetype
-from aiohttp.multipart import content_disposition_filename, parse_content_disposition
 
 from deertrail import jsontext
 from deertrail.connectors.http.wire import Answer
@@ -94,13 +94,23 @@ def _file(answer: Answer, scrubber: Scrubber, warnings: list[str]) -> File:
 
 
 def _file_name(answer: Answer, media_type: str, scrubber: Scrubber) -> str:
-    _, parameters = parse_content_disposition(answer.headers.get("Content-Disposition"))
-    given = unquote(content_disposition_filename(parameters) or answer.target.path)
+    given = unquote(_declared_name(answer) or answer.target.path)
     name = re.split(r"[/\\]", scrubber.text(jsontext.clean_text(given)))[-1]
     name = "".join(filter(str.isprintable, name)).strip(". ")[-200:] or "download"
     if "." in name or media_type == "application/octet-stream":
         return name
     return name + (mimetypes.guess_extension(media_type) or "")
+
+
+def _declared_name(answer: Answer) -> str | None:
+    header = Message()
+    header["Content-Disposition"] = jsontext.clean_text(answer.headers.get("Content-Disposition", ""))
+    try:
+        # `filename*`, which can hold any script, is listed after its plain stand-in.
+        name = dict(header.get_params([], "Content-Disposition")).get("filename")
+        return name and collapse_rfc2231_value(name)
+    except (TypeError, ValueError):
+        return None
 
 
 def status_error(method: str, answer: Answer, scrubber: Scrubber) -> WorkflowError:

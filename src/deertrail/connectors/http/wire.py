@@ -1,6 +1,9 @@
 """One request and its answer, on pooled connections whose addresses the policy has passed."""
 
+import asyncio
+import gzip
 import socket
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -86,7 +89,9 @@ class Wire:
                 socket_factory=partial(_open_socket, private),
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "deertrail"},
+            headers={"User-Agent": "deertrail", "Accept-Encoding": "gzip"},
+            skip_auto_headers=["Content-Type"],
+            auto_decompress=False,
             timeout=self._timeouts(self._settings.read_timeout_seconds),
             max_field_size=64 * 1024,
         )
@@ -100,20 +105,26 @@ class Wire:
     async def _read(self, response: aiohttp.ClientResponse, answer: Answer) -> None:
         limit = self._settings.max_response_bytes if answer.ok else _ERROR_BODY_BYTES
         announced = (response.content_length or 0) if answer.ok and response.method != "HEAD" else 0
+        encoding = answer.headers.get("Content-Encoding", "").lower()
         chunks, size = [], 0
         try:
             while max(size, announced) <= limit and (chunk := await response.content.readany()):
                 chunks.append(chunk)
                 size += len(chunk)
+            content = b"".join(chunks)
+            if encoding and 0 < size <= limit:
+                content = await asyncio.to_thread(_decompress, content, encoding, limit + 1)
         except TimeoutError:
             message = f"{answer.target.host} answered {answer.status}, then fell silent. {_READ_TIMEOUT_REMEDY}"
             answer.failure = WorkflowError(Code.TIMEOUT, message, retryable=True)
-        except aiohttp.ClientError:
-            message = f"{answer.target.host} answered {answer.status}, but its body was cut short or damaged."
+        except (aiohttp.ClientError, OSError, EOFError, zlib.error):
+            message = (
+                f"{answer.target.host} answered {answer.status}, but its body was cut short or cannot be unpacked."
+            )
             answer.failure = WorkflowError(Code.HTTP_FAILED, message, retryable=True)
         else:
-            if max(size, announced) <= limit:
-                answer.content = b"".join(chunks)
+            if max(len(content), announced) <= limit:
+                answer.content = content
                 return
             answer.failure = over_limit("The response has more bytes", limit, "DEERTRAIL_HTTP__MAX_RESPONSE_BYTES")
         response.close()
@@ -149,6 +160,18 @@ class Wire:
             case aiohttp.ClientResponseError():
                 return NoAnswerError(Code.HTTP_FAILED, f"The answer from {host} is not valid HTTP.", retryable=True)
         return NoAnswerError(Code.HTTP_FAILED, f"The connection to {host} was lost before it answered.", retryable=True)
+
+
+def _decompress(content: bytes, encoding: str, max_bytes: int) -> bytes:
+    """aiohttp's own decompression takes a gzip stream that was cut short for a whole one."""
+    if encoding in ("gzip", "x-gzip"):
+        return gzip.GzipFile(fileobj=BytesIO(content)).read(max_bytes)
+    if encoding in ("deflate", "br", "zstd", "compress"):
+        stream = zlib.decompressobj()  # The others were not asked for, and fail here.
+        content = stream.decompress(content, max_bytes)
+        if not stream.eof and len(content) < max_bytes:
+            raise EOFError
+    return content
 
 
 def _open_socket(private: bool, address: AddrInfoType) -> socket.socket:
