@@ -5,11 +5,24 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute, iter_route_contexts
 
 from deertrail.api import refusals, studio
 from deertrail.api.identify import identify
-from deertrail.api.routes import catalogue, data_sources, events, files, health, runs, workflows
+from deertrail.api.routes import (
+    audit,
+    auth,
+    catalogue,
+    data_sources,
+    embed,
+    events,
+    files,
+    grants,
+    health,
+    runs,
+    workflows,
+)
 from deertrail.api.routing import Call, GuardedRoute
 from deertrail.services.access import Actor
 from deertrail.settings import Settings
@@ -22,6 +35,12 @@ ROUTERS = (
     catalogue.router,
     data_sources.router,
     health.router,
+    auth.router,
+    auth.open_router,
+    embed.router,
+    embed.open_router,
+    audit.router,
+    grants.router,
     workflows.router,
 )
 
@@ -51,6 +70,15 @@ def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] 
     )
     app.state.identify = identify
     refusals.install(app)
+    if settings.embed.allowed_origins:
+        # With no credentials: another origin sends a bearer token, and never gets to use a cookie.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.embed.allowed_origins,
+            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
+            allow_headers=["Authorization", "Last-Event-ID"],
+            expose_headers=["Content-Disposition"],
+        )
     for router in (*ROUTERS, studio.router(settings.embed.allowed_origins)):
         app.include_router(router)
     return app

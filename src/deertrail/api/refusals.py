@@ -40,13 +40,13 @@ def _invalid_request(invalid: RequestValidationError) -> WorkflowError:
 
 
 async def _refuse(request: Request, fault: Exception) -> Response:
-    status, headers = None, {}
+    status, headers = None, {"Cache-Control": "no-store"}
     if isinstance(fault, HTTPException) and isinstance(fault.__cause__, WorkflowError):
         fault = fault.__cause__  # Raised while FastAPI was reading the body.
     if isinstance(fault, RequestValidationError):
         error = _invalid_request(fault)
     elif isinstance(fault, HTTPException):
-        status, headers = fault.status_code, dict(fault.headers or {})
+        status, headers = fault.status_code, headers | dict(fault.headers or {})
         code = Code.NOT_FOUND if status in (404, 405) else Code.INPUT_INVALID
         error = WorkflowError(code, f"{request.method} {request.url.path[:200]}: {fault.detail}.")
     elif isinstance(fault, ClientDisconnect):

@@ -23,6 +23,10 @@ class Confinement:
 class Actor:
     user: User
     confinement: Confinement | None = None
+    token_id: str | None = None
+    """The token behind the request, with which whatever it opens is revoked."""
+    expires_at: int | None = None
+    """When the request's credential runs out. No session or embed token that it opens lasts longer."""
 
     @property
     def id(self) -> str:
@@ -45,6 +49,17 @@ class Actor:
         self.require_unconfined()
         if not self.user.admin:
             raise WorkflowError(Code.FORBIDDEN, "Only admins may do this.")
+
+    def require_self_or_admin(self, user_id: str) -> None:
+        self.require_unconfined()
+        if user_id != self.id and not self.user.admin:
+            raise WorkflowError(Code.FORBIDDEN, "Only admins may do this for another user.")
+
+    def require_in_charge_of(self, workflow: Workflow) -> None:
+        self.require(workflow)
+        self.require_unconfined()
+        if not self.is_in_charge_of(workflow):
+            raise WorkflowError(Code.FORBIDDEN, "Only the workflow's owner and admins may do this.")
 
     def require(self, workflow: Workflow, *needed: Permission) -> None:
         """A workflow on which the caller has no permission at all is not even admitted to exist."""

@@ -35,6 +35,10 @@ class User(msgspec.Struct, frozen=True):
         return [self.id, *(GROUP + group for group in self.groups)]
 
 
+def in_order(permissions: Iterable[Permission]) -> list[Permission]:
+    return sorted(set(permissions), key=get_args(Permission).index)
+
+
 def permissions_on(user: User, owner_id: str, grants: Mapping[str, Iterable[Permission]]) -> frozenset[Permission]:
     """Any grant at all includes `view`."""
     if user.disabled:
