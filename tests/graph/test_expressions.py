@@ -116,8 +116,8 @@ def test_a_bad_expression_is_refused_when_it_is_read(source, said):
 
 class Config(Strict):
     page_url: Text
-    query: dict[str, Value] = {}  # noqa: RUF012
-    when: list[Condition] = []  # noqa: RUF012
+    query: dict[str, Value] = {}
+    when: list[Condition] = []
 
 
 def test_a_model_reports_every_bad_string_at_its_place():

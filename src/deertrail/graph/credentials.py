@@ -24,7 +24,7 @@ _SECRET_NAME = re.compile(
 )
 _MAYBE_SECRET: dict[Where, re.Pattern[str]] = {
     "header": re.compile(r"(?<!page)(?<!next)(?<!continuation)(?<!idempotency)(?<!request)(?:token|auth)\Z"),
-    "query": re.compile(r"\A(?:token|auth|key|sig|ak|sk)\Z"),
+    "query": re.compile(r"\A(?:token|auth|key|sig|ak|sk|(?:x|xamz|xgoog|xoss|xtos|q)?signature)\Z"),
     "body": re.compile(r"\A(?:token|auth)\Z"),
 }
 _SCHEME = re.compile(r"\A\s*+(?:bearer|basic|token|apikey|bot)(?:\s++|\Z)", re.IGNORECASE)
@@ -171,7 +171,7 @@ def _literal(text: str) -> str:
 
 
 def _literal_of(expression: Expression) -> str:
-    fallbacks = [argument for call in expression.calls if call.name == "default" for argument in call.arguments]
+    fallbacks = [argument.head for call in expression.calls if call.name == "default" for argument in call.arguments]
     for operand in (expression.head, *fallbacks):
         if isinstance(operand, Constant) and isinstance(operand.value, str) and len(operand.value) >= 8:
             return operand.value

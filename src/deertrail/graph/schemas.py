@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError, suggest
 from deertrail.graph.compiled import Compiled, SourceError
+from deertrail.graph.expressions.coercion import Coercion, shape_of_schema
 from deertrail.graph.expressions.decimals import as_decimal, to_number
 from deertrail.graph.expressions.references import walk
 from deertrail.graph.expressions.syntax import shorten
@@ -34,10 +35,13 @@ _TYPES = {
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FILE = {"format": "file", "required": ["artifactId"], "properties": {"artifactId": {"type": "string"}}}
 _MAX_PARTS = 10_000
+_MAX_FILLED_BYTES = 32 * 1024 * 1024
+COERCE = "x-coerce"
+"""At a schema's root, converts values leniently: `true` refuses what cannot be converted, `"or-null"` nulls it."""
 
 
 class Schema(Compiled):
-    __slots__ = ("_schema", "_validator", "_words")
+    __slots__ = ("_schema", "_shape", "_validator", "_words")
     json_schema: ClassVar[dict[str, Json]] = {"type": "object", "x-schema": True}
 
     def __init__(self, source: Json) -> None:
@@ -48,10 +52,15 @@ class Schema(Compiled):
         self._schema = rewritten(source, _describe_file)
         _refuse_multiplying(self._schema)
         self._validator = _compile(self._schema) if source else None
+        if source.get(COERCE, False) not in (True, False, "or-null"):
+            raise SourceError([((COERCE,), 'This should be true, false or "or-null".')])
+        self._shape = shape_of_schema(source) if source.get(COERCE) else None
 
     def check(self, value: Json, code: Code, what: str) -> None:
         """`what` is the subject of the message, such as "The input"."""
         if self._validator is None or self._validator.is_valid(value):
+            return
+        if self._shape and self._validator.is_valid(value := self.with_defaults(value)):
             return
         found = (field for error in self._errors(self._validator, value) for field in self._explain(error, value))
         fields = list(islice(found, MAX_FIELDS + 1))
@@ -62,6 +71,9 @@ class Schema(Compiled):
 
     def with_defaults(self, value: Json) -> Json:
         """The value with the default of each absent property. The value given is not changed."""
+        if self._shape:
+            coercion = Coercion(_MAX_FILLED_BYTES, keeps_misfits=self.source[COERCE] != "or-null", demands=False)
+            return coercion.convert(value, self._shape) if isinstance(value, dict) else value
         return self._fill(value, [self._schema]) if self.source else value
 
     def files(self, value: Json) -> Iterator[tuple[Place, Json]]:

@@ -6,15 +6,16 @@ from functools import partial
 from deertrail.errors import Code, WorkflowError, suggest
 from deertrail.graph.expressions.escaping import Format, Markup, as_text, escapers
 from deertrail.graph.expressions.filters import DEFINITIONS
-from deertrail.graph.expressions.filters.definition import Filter, Reader, template_text, wording
-from deertrail.graph.expressions.kinds import MismatchError, too_large
+from deertrail.graph.expressions.filters.definition import Filter, Reader, deferred, template_text, wording
+from deertrail.graph.expressions.kinds import MismatchError, check_size, kind_of, size_of, too_large
 from deertrail.graph.expressions.meter import metered, steps_for
 from deertrail.graph.expressions.references import Evaluate, Reference, check_path, compile_path
-from deertrail.graph.expressions.syntax import Call, Constant, Expression, Path, Template, parse_template
+from deertrail.graph.expressions.syntax import Built, Call, Constant, Expression, Path, Template, parse_template
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json
 
 _MAX_EACH_DEPTH = 5
+_BYTES_A_STEP = 100
 
 
 def constant(value: Json) -> Evaluate:
@@ -56,19 +57,41 @@ class Compiler:
 
     def expression(self, expression: Expression, optional: bool = False) -> Evaluate:
         """With `optional`, a missing value is null, as it is before a `default`."""
-        calls = expression.calls
-        last_default = max((at for at, call in enumerate(calls) if call.name == "default"), default=-1)
         try:
-            evaluate = self._operand(expression.head, optional or last_default >= 0)
-            for at, call in enumerate(calls):
-                evaluate = self._call(evaluate, call, expression.text, optional or at < last_default)
+            return self._piped(expression, optional)
         except ValueError as wrong:
             raise ValueError(f"In {expression.text}: {wrong}") from None
+
+    def _piped(self, expression: Expression, optional: bool = False) -> Evaluate:
+        calls = expression.calls
+        last_default = max((at for at, call in enumerate(calls) if call.name == "default"), default=-1)
+        evaluate = self._operand(expression.head, optional or last_default >= 0)
+        for at, call in enumerate(calls):
+            evaluate = self._call(evaluate, call, expression.text, optional or at < last_default)
         return evaluate
 
-    def _operand(self, operand: Constant | Path, optional: bool = False) -> Evaluate:
+    def _built(self, built: Built) -> Evaluate:
+        parts = [self._piped(part) for part in (*(built.keys or ()), *built.values)]
+        in_each = self._each_depth > 0
+
+        def build(env: Env, item: Json) -> Json:
+            values, size = [], 0
+            for part in parts:
+                values.append(value := part(env, item))
+                check_size(size := size + size_of(value), env)
+            if in_each:
+                metered(env).spend(len(values) + size // _BYTES_A_STEP)
+            if built.keys is None:
+                return values
+            return dict(zip(map(_a_key, values[: len(built.keys)]), values[len(built.keys) :], strict=True))
+
+        return build
+
+    def _operand(self, operand: Constant | Path | Built, optional: bool = False) -> Evaluate:
         if isinstance(operand, Constant):
             return constant(operand.value)
+        if isinstance(operand, Built):
+            return self._built(operand)
         check_path(operand, in_each=self._each_depth > 0)
         if operand.root != "item":
             self.references.append(Reference(operand.root, operand.steps, operand.text, optional))
@@ -77,7 +100,7 @@ class Compiler:
     def _call(self, source: Evaluate, call: Call, text: str, optional: bool) -> Evaluate:
         definition = _look_up(call)
         if call.name == "default":
-            fallback = self._operand(call.arguments[0], optional)
+            fallback = self._piped(call.arguments[0], optional and not call.arguments[0].calls)
             return lambda env, item: fallback(env, item) if (value := source(env, item)) is None else value
         try:
             arguments = [self._argument(*pair) for pair in zip(call.arguments, definition.readers, strict=False)]
@@ -99,17 +122,20 @@ class Compiler:
 
         return evaluate
 
-    def _argument(self, operand: Constant | Path, reader: Reader) -> Evaluate:
+    def _argument(self, argument: Expression, reader: Reader) -> Evaluate:
+        operand = argument.plain
         if reader is template_text:
             return constant(self._each_template(operand))
-        if isinstance(operand, Path):
-            read = self._operand(operand)
+        if reader is deferred:
+            return partial(partial, self._piped(argument))
+        if not isinstance(operand, Constant):
+            read = self._piped(argument)
             return lambda env, item: reader(read(env, item))
         value = reader(operand.value)
         return constant(Markup(value) if reader is wording and self.format != "text" else value)
 
-    def _each_template(self, operand: Constant | Path) -> Evaluate:
-        if isinstance(operand, Path):
+    def _each_template(self, operand: Constant | Path | Built | None) -> Evaluate:
+        if not isinstance(operand, Constant):
             raise MismatchError("needs a quoted template, since a value is never read as one")
         if self._each_depth == _MAX_EACH_DEPTH:
             raise MismatchError(f"can be nested only {_MAX_EACH_DEPTH} deep")
@@ -118,6 +144,12 @@ class Compiler:
             return self.text(parse_template(template_text(operand.value)))
         finally:
             self._each_depth -= 1
+
+
+def _a_key(value: Json) -> str:
+    if not isinstance(value, str):
+        raise WorkflowError(Code.TYPE_MISMATCH, f"An object's key must be text, and this one is {kind_of(value)}.")
+    return str(value)
 
 
 def _apply_metered(apply: Callable[..., Json], env: Env, *operands: Json) -> Json:

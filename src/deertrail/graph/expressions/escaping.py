@@ -20,6 +20,7 @@ class Markup(str):
 
 
 as_json = msgspec.json.Encoder(enc_hook=str).encode
+as_sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 _MAY_BE_INLINE = re.compile(r"[\\`*\[\]|~<\r\n&_#]")
 _ENTITY_START = re.compile(r"&(?=#?[A-Za-z0-9]*+(?:;|\Z))")

@@ -7,10 +7,13 @@ from typing import Any
 from deertrail.errors import suggest
 from deertrail.graph.expressions.decimals import as_decimal
 from deertrail.graph.expressions.escaping import as_text
-from deertrail.graph.expressions.kinds import MismatchError, kind_of, needs
+from deertrail.graph.expressions.kinds import MismatchError, a_text, kind_of, needs
 from deertrail.jsontext import Json
 
 Operator = Callable[[Json, Json], bool]
+
+ABSENT: Any = object()
+"""An argument that was not given."""
 
 
 def equal(left: Json, right: Json) -> bool:
@@ -84,3 +87,16 @@ def operator_hint(name: Json) -> str:
     """What to say after "unknown operator"."""
     word = as_text(name)
     return suggest(_SYMBOLS.get(word, word), OPERATORS)
+
+
+def an_operator(value: Json) -> str:
+    if a_text(value) not in OPERATORS:
+        raise MismatchError(f"does not know this operator.{operator_hint(value)}")
+    return str(value)
+
+
+def comparison(name: str, right: Json) -> Operator:
+    """The operator that a filter was given, which must come with a right side unless it is unary."""
+    if right is ABSENT and name not in UNARY:
+        raise MismatchError(f'needs a value to compare with, after "{name}"')
+    return OPERATORS[name]

@@ -9,10 +9,11 @@ from deertrail.graph.strict import Place
 from deertrail.jsontext import Json, clean
 
 MAX_FILTERS = 50
+MAX_NESTING = 30
 
 _SPACE = re.compile(r"\s*")
 _NAME = re.compile(r"[\w\-\x80-\U0010ffff]+")
-_LITERAL_START = re.compile(r'["\[{]|-?[0-9]|(?:true|false|null)\b')
+_LITERAL_START = re.compile(r'"|-?[0-9]|(?:true|false|null)\b')
 _SINGLE_QUOTED = re.compile(r"'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _REQUOTED = {"\\'": "'", '"': '\\"'}
 _read_json = json.JSONDecoder(strict=False).raw_decode
@@ -31,16 +32,29 @@ class Path:
 
 
 @dataclass(slots=True)
+class Built:
+    """A list or an object that has expressions in it."""
+
+    values: list["Expression"]
+    keys: list["Expression"] | None
+
+
+@dataclass(slots=True)
 class Call:
     name: str
-    arguments: list[Constant | Path]
+    arguments: list["Expression"]
 
 
 @dataclass(slots=True)
 class Expression:
-    head: Constant | Path
+    head: Constant | Path | Built
     calls: list[Call]
     text: str
+
+    @property
+    def plain(self) -> Constant | Path | Built | None:
+        """The head, if there are no filters."""
+        return None if self.calls else self.head
 
 
 @dataclass(slots=True)
@@ -75,30 +89,57 @@ class _Parser:
         self.source = source
         self.start = start
         self.at = start + len("{{")
+        self._depth = 0
 
     def expression(self) -> Expression:
+        expression = self._piped()
+        if not self._take("}}"):
+            self._fail('"|" or "}}"', "There are no operators: use a filter, as in `| add(1)`. ")
+        expression.text = shorten(self.source[self.start : self.at])
+        return expression
+
+    def _piped(self) -> Expression:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            self._fail(f"at most {MAX_NESTING} levels of nesting")
+        start = self.at
         head = self._operand()
         calls = []
         while self._take("|"):
-            calls.append(Call(self._name("a filter's name"), self._arguments()))
+            calls.append(Call(self._name("a filter's name"), self._list(")") if self._take("(") else []))
             if len(calls) > MAX_FILTERS:
                 self._fail(f'"}}}}" after at most {MAX_FILTERS} filters')
-        if not self._take("}}"):
-            self._fail('"|" or "}}"', "There are no operators: use a filter, as in `| add(1)`. ")
-        return Expression(head, calls, shorten(self.source[self.start : self.at]))
+        self._depth -= 1
+        return Expression(head, calls, shorten(self.source[start : self.at].strip()))
 
-    def _arguments(self) -> list[Constant | Path]:
-        if not self._take("(") or self._take(")"):
-            return []
-        arguments = [self._operand()]
-        while self._take(","):
-            arguments.append(self._operand())
-        if not self._take(")"):
-            self._fail('"," or ")"', "An argument is a JSON literal or a reference, with no filters. ")
-        return arguments
+    def _list(self, closer: str, keys: list[Expression] | None = None) -> list[Expression]:
+        """Reads on to the closer. With `keys`, each value comes after a key, which is added there."""
+        values: list[Expression] = []
+        while not self._take(closer):
+            if values and not self._take(","):
+                self._fail(f'"," or "{closer}"')
+            if keys is not None:
+                keys.append(self._piped())
+                if not self._take(":"):
+                    self._fail('":"')
+            values.append(self._piped())
+        return values
 
-    def _operand(self) -> Constant | Path:
+    def _container(self) -> Constant | Built:
+        try:
+            value, self.at = _read_json(self.source, self.at)
+            return Constant(clean(value))
+        except json.JSONDecodeError:
+            keys: list[Expression] | None = [] if self.source[self.at] == "{" else None
+        except (ValueError, RecursionError):
+            self._fail("a valid JSON literal")
+        self.at += 1
+        return Built(self._list("]" if keys is None else "}", keys), keys)
+
+    def _operand(self) -> Constant | Path | Built:
         self._skip_space()
+        if self.source.startswith(("[", "{"), self.at):
+            return self._container()
         if self.source.startswith("'", self.at) or _LITERAL_START.match(self.source, self.at):
             return Constant(self._literal())
         start = self.at

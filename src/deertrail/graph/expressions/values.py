@@ -11,7 +11,7 @@ from deertrail.graph.expressions.compiler import Compiler, constant
 from deertrail.graph.expressions.escaping import Format
 from deertrail.graph.expressions.kinds import check_size, kind_of, size_of
 from deertrail.graph.expressions.references import Evaluate, Reference
-from deertrail.graph.expressions.syntax import parse_template
+from deertrail.graph.expressions.syntax import Constant, Path, parse_template
 from deertrail.graph.results import Env
 from deertrail.graph.strict import Place
 from deertrail.jsontext import Json
@@ -161,6 +161,8 @@ class _Structure:
             self._problems.append((place, str(wrong)))
             return None
         self.references += [(place, reference) for reference in compiler.references]
-        self._only_passes_on &= template.is_one_expression and not template.expressions[0].calls
+        self._only_passes_on &= template.is_one_expression and isinstance(
+            template.expressions[0].plain, Constant | Path
+        )
         at = len(self._leaves) - 1
         return lambda _, values: values[at]

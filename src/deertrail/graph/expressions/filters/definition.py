@@ -46,6 +46,11 @@ def wording(value: Json) -> str:
     return a_text(value)
 
 
+def deferred(value: Json) -> Json:
+    """An argument that may not be needed. The filter receives a function that reads it."""
+    return value
+
+
 def template_text(value: Json) -> str:
     """A literal template. The filter receives it compiled, as a function of the env and the item."""
     return a_text(value)

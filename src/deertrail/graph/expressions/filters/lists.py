@@ -3,30 +3,22 @@
 from functools import cmp_to_key
 from typing import Any
 
-from deertrail.errors import Code, WorkflowError
+from deertrail.errors import Code, WorkflowError, over_limit
 from deertrail.graph.expressions.decimals import a_whole_number, as_decimal
 from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape
 from deertrail.graph.expressions.filters.definition import define, template_text, wording
 from deertrail.graph.expressions.kinds import MismatchError, a_list, a_text, any_value, check_size, needs, size_of
 from deertrail.graph.expressions.meter import metered
-from deertrail.graph.expressions.operators import OPERATORS, UNARY, comparable, operator_hint
+from deertrail.graph.expressions.operators import ABSENT, UNARY, an_operator, comparable, comparison, equal
 from deertrail.graph.expressions.references import Evaluate, suggest_key, walk
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json
-
-_ABSENT: Any = object()
 
 
 def _a_size(value: Json) -> int:
     if (size := a_whole_number(value)) < 1:
         raise MismatchError("needs a size of 1 or more")
     return size
-
-
-def _an_operator(value: Json) -> str:
-    if a_text(value) not in OPERATORS:
-        raise MismatchError(f"does not know this operator.{operator_hint(value)}")
-    return str(value)
 
 
 def _is_descending(value: Json) -> bool:
@@ -42,8 +34,8 @@ def _fields(rows: list[Json], key: str, optional: bool = False) -> list[Json]:
     for row in rows:
         if not isinstance(row, dict):
             raise needs("an object in every element", row)
-        field = row[key] if key in row else walk(row, steps, None if optional else _ABSENT)
-        if field is _ABSENT:
+        field = row[key] if key in row else walk(row, steps, None if optional else ABSENT)
+        if field is ABSENT:
             message = f'Element [{len(fields)}] of the list has no key "{key[:100]}".{suggest_key(key, row)}'
             raise WorkflowError(Code.REFERENCE_MISSING, message)
         fields.append(field)
@@ -71,6 +63,44 @@ def flatten(env: Env, value: Json) -> list[Json]:
     return [inner for element in a_list(value) for inner in (element if isinstance(element, list) else (element,))]
 
 
+@define("pluck(key)", "The list of each object's value at the key.", a_text)
+def pluck(env: Env, value: Json, key: str) -> list[Json]:
+    return _fields(a_list(value), key)
+
+
+@define("take(n)", "The first n elements.", a_whole_number)
+def take(env: Env, value: Json, count: int) -> list[Json]:
+    return a_list(value)[: max(count, 0)]
+
+
+@define("at_most(n, setting)", "The list, which fails the node if it has more than n elements.", a_whole_number, a_text)
+def at_most(env: Env, value: Json, most: int, setting: str = "the filter at_most") -> Json:
+    if len(a_list(value)) > most:
+        raise over_limit(f"The list has {len(value):,} elements, more", most, setting)
+    return value
+
+
+@define("index_of(x)", "The place of the first element that equals x, from 0, or else -1.", any_value)
+def index_of(env: Env, value: Json, wanted: Json) -> int:
+    return next((at for at, element in enumerate(a_list(value)) if equal(element, wanted)), -1)
+
+
+@define("range", "The list of the whole numbers from 0 up to, but without, this one.")
+def range_(env: Env, value: Json) -> list[int]:
+    count = max(a_whole_number(value), 0)
+    check_size(count * len(str(count)), env)
+    return list(range(count))
+
+
+@define("zip", "An object of lists as a list of objects, as long as the shortest.")
+def zip_(env: Env, value: Json) -> list[Json]:
+    if not isinstance(value, dict):
+        raise needs("an object of lists", value)
+    columns = list(map(a_list, value.values()))
+    check_size(min(map(len, columns), default=0) * sum(len(key) + len('"":0,') for key in value), env)
+    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=False)]
+
+
 @define("concat(x)", "The list followed by the elements of the list x.", a_list)
 def concat(env: Env, value: Json, more: list[Json]) -> list[Json]:
     check_size(size_of(a_list(value)) + size_of(more) - len("[]"), env)
@@ -78,12 +108,10 @@ def concat(env: Env, value: Json, more: list[Json]) -> list[Json]:
 
 
 @define(
-    "where(key, op, x)", "The objects whose key compares with x as a condition would.", a_text, _an_operator, any_value
+    "where(key, op, x)", "The objects whose key compares with x as a condition would.", a_text, an_operator, any_value
 )
-def where(env: Env, value: Json, key: str, operator: str, right: Json = _ABSENT) -> list[Json]:
-    if right is _ABSENT and operator not in UNARY:
-        raise MismatchError(f'needs a value to compare with, after "{operator}"')
-    holds = OPERATORS[operator]
+def where(env: Env, value: Json, key: str, operator: str, right: Json = ABSENT) -> list[Json]:
+    holds = comparison(operator, right)
     fields = _fields(a_list(value), key, optional=operator in UNARY)
     return [row for row, field in zip(value, fields, strict=True) if holds(field, right)]
 
