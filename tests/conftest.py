@@ -1,4 +1,4 @@
-"""`api` is the admin's client of a server that tests share. TEST_STORE=postgres or mysql puts that server on that database."""
+"""`api` is the admin's client of a server that tests share. TEST_STORE=postgres or mysql chooses its database."""
 
 import os
 from contextlib import ExitStack, closing

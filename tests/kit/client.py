@@ -23,7 +23,7 @@ class Client(httpx.Client):
         self.url, self.token, self.user_id = url, token, user_id
 
     def build_request(self, method, url, **request):
-        """`runs/x` is /api/workflows/runs/x and an empty URL is /api/workflows. One that starts with / is as it says."""
+        """A URL that does not start with / is under /api/workflows, and an empty one is that route itself."""
         path = str(url)
         if not path.startswith(("/", "http")):
             path = f"/api/workflows/{path}".removesuffix("/")

@@ -18,7 +18,7 @@ def condition(id, mode="first", **branches):
 
 
 def wired(nodes, *routes):
-    """A route is a run of ids, as in "a b.yes c": `b.yes` leaves b by its port `yes`. With none, the nodes form a chain."""
+    """A route is a run of ids: "a b.yes c" leaves b by its port `yes`. With no routes, the nodes form a chain."""
     edges = []
     for route in routes or [" ".join(each["id"] for each in nodes)]:
         stops = [stop.partition(".") for stop in route.split()]

@@ -1,4 +1,4 @@
-"""The events, described for the OpenAPI document. They are built without these models; a test holds the two together."""
+"""The events, for the OpenAPI document. They are built without these models; a test holds the two together."""
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 

@@ -31,6 +31,6 @@ class EventStream(StreamingResponse):
         super().__init__(frames, status_code, {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Told of an older ASGI, Starlette listens for the reader's leaving; otherwise only a failed write would show it.
+        # Only when told of an older ASGI does Starlette listen for the reader's leaving.
         async with aclosing(cast(AsyncGenerator[bytes], self.body_iterator)):
             await super().__call__({**scope, "asgi": {"spec_version": "2.3"}}, receive, send)

@@ -29,12 +29,12 @@ def open_blobs(settings: Settings) -> Blobs:
 
 
 @contextmanager
-def _explained(id: str, *faults: type[Exception]) -> Iterator[None]:
+def _explained(id: str, library_fault: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
         raise not_found("file", id) from None
-    except (OSError, *faults) as fault:
+    except (OSError, library_fault) as fault:
         reason = getattr(fault, "strerror", None) or type(fault).__name__
         raise WorkflowError(Code.UNAVAILABLE, f"The artifact store failed: {reason}.", retryable=True) from fault
 

@@ -184,7 +184,7 @@ class Scheduler:
         if stopping:
             await asyncio.wait(stopping)
         insides = holder.execution.insides if holder and holder.execution else ()
-        while (holder and holder.path in self.open) or (holder and holder.step.type == LOOP):
+        while holder and (holder.path in self.open or holder.step.type == LOOP):
             if holder.execution:
                 self._close_under(holder.path)
                 holder.execution.insides = insides

@@ -24,7 +24,7 @@ class Parser:
         self._edge_ids: set[str] = set()
 
     def plan(self, raw: dict[str, Any]) -> Plan:
-        head = raw | {"nodes": [], "edges": []}
+        head: dict[str, Any] = raw | {"nodes": [], "edges": []}
         graph = self._read(Graph, head, ()) or Graph(nodes=[])
         root = self._body(raw, (), None)
         return Plan(graph, root, self._steps, [step for step in root.steps if step.type == OUTPUT])

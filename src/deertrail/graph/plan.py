@@ -39,7 +39,7 @@ class Step:
     outgoing: list[Link] = field(default_factory=list)
     repeated_by: list[str] = field(default_factory=list)
     """The loops whose `continue` edge leads here."""
-    block: "Block" = field(init=False)
+    block: "Block" = field(default_factory=lambda: Block(None))
     index: int = 0
     """Its position in the block, which is in dependency order."""
     followers: list["Step"] = field(default_factory=list)

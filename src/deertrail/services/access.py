@@ -99,7 +99,7 @@ class RunAccess:
 async def run_for(deps: Deps, actor: Actor, id: str, *, as_assignee: bool = False) -> RunAccess:
     """With `as_assignee`, a caller with no permission is let through, and must then be checked against a question."""
     run = await deps.store.find_run(id)
-    workflow = run and await deps.store.find_workflow(run.workflow_id)
+    workflow = await deps.store.find_workflow(run.workflow_id) if run else None
     if run is None or workflow is None:
         raise not_found("run", id)
     if not actor.permissions_on(workflow) and (actor.confinement or not as_assignee):

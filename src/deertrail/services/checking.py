@@ -104,9 +104,10 @@ async def _pin(deps: Deps, actor: Actor, id: str, number: Any, callers: tuple[st
     if number is None:
         return await snapshot(deps, actor, workflow, callers)
     valid = type(number) is int and 0 < number < 2**31
-    if version := valid and await deps.store.read(workflows.get_numbered_version, id, number):
-        return version.id
-    raise not_found("version", str(number))
+    version = await deps.store.read(workflows.get_numbered_version, id, number) if valid else None
+    if version is None:
+        raise not_found("version", str(number))
+    return version.id
 
 
 def _depth(program: Program) -> int:

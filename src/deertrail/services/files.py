@@ -1,5 +1,6 @@
 """Uploads and artifacts."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -26,6 +27,7 @@ from deertrail.store.runs import ENDED
 PREVIEW_FILE_BYTES = 20 * 1024 * 1024
 PREVIEW_CHARS = 100_000
 PREVIEW_ROWS = 200
+PREVIEW_SECONDS = 20
 
 
 class FilePreview(Reply):
@@ -111,7 +113,11 @@ async def preview(deps: Deps, actor: Actor, run_id: str, id: str) -> FilePreview
     if artifact.size > PREVIEW_FILE_BYTES:
         raise WorkflowError(Code.INPUT_INVALID, "The file is too large to preview. Download it.")
     file = File(artifact.name, artifact.mime_type, b"".join([chunk async for chunk in chunks]))
-    data = (await (await deps.connectors.use(FileReader)).read(file, ReadOptions())).data
+    reader = await deps.connectors.use(FileReader)
+    try:
+        data = (await asyncio.wait_for(reader.read(file, ReadOptions()), PREVIEW_SECONDS)).data
+    except TimeoutError:
+        raise WorkflowError(Code.TIMEOUT, "The file takes too long to preview. Download it.") from None
     text, rows = data["text"], data.get("rows")
     truncated = len(text) > PREVIEW_CHARS or len(rows or ()) > PREVIEW_ROWS
     return FilePreview(text=text[:PREVIEW_CHARS], rows=rows and rows[:PREVIEW_ROWS], truncated=truncated)

@@ -83,7 +83,11 @@ def new_run(
     packed = (
         source.inputs if source else Packer(id, deps.settings.limits, large_values.append).pack(inputs, "The input")[0]
     )
-    given = {"owner_id": actor_id, "family_id": source.family_id if source else id, "effect_root": id} | fields
+    given: dict[str, Any] = {
+        "owner_id": actor_id,
+        "family_id": source.family_id if source else id,
+        "effect_root": id,
+    } | fields
     run = Run(
         id,
         program.workflow_id,

@@ -77,13 +77,13 @@ class StatementWriter:
     def __init__(self, named: str, positional: str, quote: str, conflict_clause: Callable[[Table], str]) -> None:
         """`named` is the driver's placeholder for a named parameter, with `{}` for the name."""
         changes, guard = (fence_sql(template, named.format) for template in (FENCE_CHANGES, FENCE_GUARD))
-        self._update = f"UPDATE runs SET {changes} WHERE {guard}"  # noqa: S608
-        self._last_seq = f"SELECT last_seq FROM runs WHERE id = {positional}"  # noqa: S608
-        self._inserts = {
-            table: f"INSERT INTO {table.name} ({', '.join(f'{quote}{column.name}{quote}' for column in table.columns)}) "  # noqa: S608
-            f"VALUES ({', '.join([positional] * len(table.columns))}) {conflict_clause(table)}"
-            for table in tables.metadata.tables.values()
-        }
+        self._update = f"UPDATE runs SET {changes} WHERE {guard}"
+        self._last_seq = f"SELECT last_seq FROM runs WHERE id = {positional}"
+        self._inserts = {}
+        for table in tables.metadata.tables.values():
+            names = ", ".join(f"{quote}{column.name}{quote}" for column in table.columns)
+            marks = ", ".join([positional] * len(table.columns))
+            self._inserts[table] = f"INSERT INTO {table.name} ({names}) VALUES ({marks}) {conflict_clause(table)}"
 
     def write(self, cursor: Any, batches: Iterable[Batch]) -> dict[str, int]:
         last_seqs = {}

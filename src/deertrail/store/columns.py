@@ -21,7 +21,7 @@ Millis = BigInteger
 
 
 class Key(TypeDecorator[str]):
-    """An id or a word, compared byte for byte. PostgreSQL refuses NUL even in a look-up, which must just find nothing."""
+    """An id or a word, compared byte for byte. PostgreSQL refuses NUL even in a look-up, so it is replaced."""
 
     impl = String(190).with_variant(String(190, collation="C"), "postgresql")
     cache_ok = True

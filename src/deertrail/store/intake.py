@@ -33,7 +33,7 @@ class Admitted:
     """False for the run that had the same key already."""
 
 
-_KEYS = bindparam("keys", expanding=True)
+_KEYS = bindparam("keys", type_=users.c.id.type, expanding=True)
 _LOCK_USERS = select(users.c.id).where(users.c.id.in_(_KEYS)).order_by(users.c.id).with_for_update()
 _BY_DEDUPE_KEY = select(runs).where(runs.c.dedupe_key.in_(_KEYS))
 _LOAD = (
@@ -44,7 +44,7 @@ _LOAD = (
 
 
 def lock_load(connection: Connection, owner_ids: Iterable[str]) -> tuple[Counter[str], Counter[str]]:
-    """How many runs each user has queued and running. The lock on the users makes their limits hold across processes."""
+    """How many runs each user has queued and running. Locking the users makes their limits hold across processes."""
     keys = {"keys": sorted(set(owner_ids))}
     if connection.dialect.name != "sqlite":
         connection.execute(_LOCK_USERS, keys)

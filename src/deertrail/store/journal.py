@@ -116,7 +116,8 @@ class RunLog:
         entries = self._gathering or self._sending
         if entries is None or self.closed:
             return not self.closed
-        entries.waiters.append(waiter := asyncio.get_running_loop().create_future())
+        waiter: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        entries.waiters.append(waiter)
         return await waiter
 
     @property
@@ -128,8 +129,8 @@ class RunLog:
             return
         self.halt = halt
         self._on_halt()
-        for entries in (self._sending, self._gathering) if self.closed else ():
-            if entries:
+        for entries in (self._sending, self._gathering):
+            if entries and self.closed:
                 entries.tell(False)
 
     def cut(self) -> Batch:

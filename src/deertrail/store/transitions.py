@@ -58,7 +58,7 @@ def park(connection: Connection, run_id: str, epoch: int, answers_read: int) -> 
     """The news says `running` if an answer has come meanwhile. None, here and below, if the run is no longer held."""
     run = _held(connection, run_id, epoch)
     if run is None or run.status == "cancel_requested":
-        return run and _end(connection, run, None)
+        return _end(connection, run, None) if run else None
     if run.answers != answers_read:
         return News(run.id, run.last_seq, run.status)
     return change_run(connection, run, status="awaiting_input", worker_id=None, recoveries=0)
@@ -69,14 +69,14 @@ def finish(
 ) -> News | None:
     """Ends a held run as failed, or as cancelled if that was asked for."""
     run = _held(connection, run_id, epoch)
-    return run and _end(connection, run, error if run.status == "running" else None, insides)
+    return _end(connection, run, error if run.status == "running" else None, insides) if run else None
 
 
 def release(connection: Connection, run_id: str, epoch: int, max_recoveries: int | None = None) -> News | None:
     """Queues a held run again. With `max_recoveries`, its worker was lost, and that counts against it."""
     run = _held(connection, run_id, epoch)
     if run is None or run.status == "cancel_requested":
-        return run and _end(connection, run, None)
+        return _end(connection, run, None) if run else None
     if max_recoveries is not None and run.recoveries + 1 >= max_recoveries:
         message = (
             f"The run lost its worker {max_recoveries} times with no progress, so it may be what stops them. "

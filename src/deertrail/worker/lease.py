@@ -62,7 +62,7 @@ class Lease:
 
     async def _renew(self, database: Database) -> None:
         asked_at, millis = time.monotonic(), round(self._seconds * 1000)
-        if not (self.worker_id and await database.write(leases.renew, self.worker_id, millis)):
+        if not await database.write(leases.renew, self.worker_id, millis):
             await database.write(leases.enlist, worker_id := new_id("wrk"), millis)
             self.worker_id = worker_id
             self._loop.call_soon_threadsafe(self._on_change)

@@ -75,7 +75,7 @@ class Stretch:
             self._scheduler.pause()
 
     async def execute(self) -> None:
-        """If the database is out of reach it just returns: the worker's poll then finds the run stray, and queues it."""
+        """If the database is out of reach it just returns: the worker's poll later finds the run stray."""
         try:
             try:
                 await self._execute()

@@ -53,7 +53,7 @@ async def list_events(
 async def stream_events(
     call: Call, run_id: str, after_seq: AfterSeq = 0, last_event_id: Annotated[str, Header()] = ""
 ) -> Response:
-    """Replays the run's events, follows it live, and closes after the last. A valid `Last-Event-ID` wins over `after_seq`."""
+    """Replays the events, goes live, and closes after the last. A valid `Last-Event-ID` wins over `after_seq`."""
     if last_event_id.isascii() and last_event_id.isdigit() and len(last_event_id) < 10:
         after_seq = int(last_event_id)
     batches = await streams.follow(call.deps, call.actor, run_id, after_seq, call.identify)

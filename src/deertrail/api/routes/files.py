@@ -33,10 +33,11 @@ async def download_artifact(call: Call, run_id: str, artifact_id: str) -> Respon
     """A file that the run made or was given."""
     artifact, chunks = await files.download(call.deps, call.actor, run_id, artifact_id)
     plain_name = "".join(char if char.isascii() and char not in "%;" else "_" for char in artifact.name)
+    full_name = quote(artifact.name, safe="")
     headers = {
         "Content-Type": artifact.mime_type,
         "Content-Length": str(artifact.size),
-        "Content-Disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(artifact.name, safe='')}",
+        "Content-Disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{full_name}",
         "X-Content-Type-Options": "nosniff",
         "Content-Security-Policy": "sandbox; default-src 'none'",
         "Cache-Control": "private, no-store",

@@ -122,8 +122,8 @@ def _statement(present: tuple[Table, ...]) -> str:
             values[1] = "fence.last_seq - given.last_seq"
         names = ", ".join(f'"{name}"' for name, _ in columns)
         parts.append(
-            f"to_{table.name} AS (INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} "  # noqa: S608
+            f"to_{table.name} AS (INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} "
             f"FROM {unnest('given', [('fenced_by', 'text'), *columns])} JOIN fence ON fence.id = given.fenced_by "
             f"{standard_conflict_clause(table)})"
         )
-    return f"WITH {', '.join(parts)} SELECT id, last_seq FROM fence"  # noqa: S608
+    return f"WITH {', '.join(parts)} SELECT id, last_seq FROM fence"
