@@ -1,5 +1,6 @@
 """One small shop on each kind of database, read through the connector."""
 
+import socket
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from deertrail.connectors import Connectors
 from deertrail.engine.nodes import DataSource
 from deertrail.nodes.sql_read import SqlReader
 from deertrail.settings import Settings
-from tests.kit.databases import fresh_database, mysql_database, run_sql  # noqa: F401
+from tests.kit.databases import fresh_database, run_sql
 
 KINDS = ["sqlite", "postgres", "mysql"]
 SHOP = [
@@ -88,6 +89,13 @@ def shop(request, shops):
 @pytest.fixture(params=KINDS[1:])
 def server(request, shops):
     return shops(request.param)
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield {"host": "127.0.0.1", "port": unheard.getsockname()[1]}
 
 
 @pytest.fixture

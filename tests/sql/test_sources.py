@@ -1,7 +1,6 @@
 """Registering a database, its connections, and the guard that the database itself keeps."""
 
 import asyncio
-import socket
 import sys
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -32,13 +31,6 @@ def reading_account(shop):
         yield {"connection": {"user": name}, "password": PASSWORD}
     finally:
         shop.run(*[f"DROP OWNED BY {name}"] * (shop.kind == "postgres"), f"DROP USER {name}")
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        yield {"host": "127.0.0.1", "port": unheard.getsockname()[1]}
 
 
 @pytest.fixture
