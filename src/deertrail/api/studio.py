@@ -14,7 +14,10 @@ from deertrail.errors import not_found
 BUNDLE = Path(__file__).with_name("static")
 
 # Not left to `mimetypes`, which on Windows asks the registry and may call a script plain text.
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
+
+# FlowGram adds one fixed style element, and has no way to give it a nonce.
+_CANVAS_STYLE = "'sha256-DVMceV7TbLEEWVSxdbUc40t3VhafWH18LZTyONxl0sk='"
 
 _NO_BUNDLE = """<!doctype html>
 <html lang="en">
@@ -43,8 +46,9 @@ def _page(bundle: Path, frame_ancestors: str) -> HTMLResponse:
     html = index.read_text(encoding="utf-8") if index.is_file() else _NO_BUNDLE
     nonce = secrets.token_urlsafe(16)
     policy = (
-        f"default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' blob:; "
-        f"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {frame_ancestors}"
+        f"default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}' {_CANVAS_STYLE}; "
+        "img-src 'self' blob:; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+        f"frame-ancestors {frame_ancestors}"
     )
     headers = {
         "Content-Security-Policy": policy,

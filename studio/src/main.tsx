@@ -1,0 +1,21 @@
+import "./lib/nonce";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/content.css";
+import "./styles/layout.css";
+import "./styles/runs.css";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+import { queries } from "./api/queries";
+import { App } from "./app/App";
+import { Embedded } from "./app/Embedded";
+import { ErrorBoundary } from "./ui/States";
+import { Toaster } from "./ui/toast";
+
+// No StrictMode: FlowGram disposes of its canvas on the first unmount, and does not make it again.
+createRoot(document.getElementById("root") ?? document.body).render(
+  <QueryClientProvider client={queries}>
+    <ErrorBoundary>{location.pathname.endsWith("/embed") ? <Embedded /> : <App />}</ErrorBoundary>
+    <Toaster />
+  </QueryClientProvider>,
+);
