@@ -147,6 +147,18 @@ def test_scope_decides_who_sees_and_uses_a_source(api, guest, shop):
     assert guest.error(version)["code"] == "WORKFLOW_NOT_FOUND"
 
 
+def test_a_manager_changes_only_their_own_sources(site, api, crm):
+    manager = site.new_user(api)
+    user_url = f"/api/auth/users/{manager.user_id}"
+    body_of(api.patch(user_url, json={"managesDataSources": True, "groups": ["sales"]}))
+    own, shared = manager.add_source(**crm), api.add_source(**crm, scope="group:sales")
+    listed = {each["id"]: each["canChange"] for each in manager.read("data-sources", limit=2)["items"]}
+    assert listed == {own: True, shared: False}
+    assert [change(manager, source, name="Mine").status_code for source in (own, shared)] == [200, 403]
+    body_of(api.patch(user_url, json={"managesDataSources": False}))
+    assert change(manager, own, name="Still mine").status_code == 403
+
+
 def test_introspection_shows_what_is_allowed_and_no_rows(api, shop):
     [table] = api.act(f"data-sources/{api.add_source(**shop)}/introspect")["tables"]
     columns = [{"name": "id", "type": "INTEGER", "masked": False}, {"name": "email", "type": "TEXT", "masked": True}]

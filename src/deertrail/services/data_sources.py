@@ -78,7 +78,7 @@ async def update(deps: Deps, actor: Actor, id: str, changes: dict[str, Json]) ->
     warnings = await _vet(deps, record) if touched or config != before.config else []
     old, new = _written(before), _written(record)
     changed = [name for name in old | new if old.get(name) != new.get(name)] + touched
-    await deps.store.write(data_sources.replace, record, changed, actor.id)
+    await deps.store.write(data_sources.replace, before, record, changed, actor.id)
     await _close_connections(deps, record)
     return _detail(record, actor, warnings)
 

@@ -70,10 +70,12 @@ def add(connection: Connection, record: SourceRecord) -> None:
     audit.record(connection, record.created_by, "data_source.create", _summary(record))
 
 
-def replace(connection: Connection, record: SourceRecord, changed: list[str], actor_id: str) -> None:
-    """Only over the revision before it, or one update's secret could end up beside another's address."""
-    before = (data_sources.c.id == record.id) & (data_sources.c.revision == record.revision - 1)
-    if not connection.execute(data_sources.update().where(before), msgspec.structs.asdict(record)).rowcount:
+def replace(connection: Connection, old: SourceRecord, record: SourceRecord, changed: list[str], actor_id: str) -> None:
+    """Only over the revision that was read, or one update's secret could end up beside another's address."""
+    before = (data_sources.c.id == record.id) & (data_sources.c.revision == old.revision)
+    # Secrets that did not change are not written back, since the key may have been rotated meanwhile.
+    values = {name: value for name, value in msgspec.structs.asdict(record).items() if value != getattr(old, name)}
+    if not connection.execute(data_sources.update().where(before), values).rowcount:
         message = f'The data source "{record.name}" was changed or deleted meanwhile. Read it, and try again.'
         raise WorkflowError(Code.STATE_CONFLICT, message)
     audit.record(connection, actor_id, "data_source.update", _summary(record) | {"changed": changed})
