@@ -20,6 +20,7 @@ from deertrail.api.routes import (
     files,
     grants,
     health,
+    metrics,
     runs,
     workflows,
 )
@@ -35,6 +36,7 @@ ROUTERS = (
     catalogue.router,
     data_sources.router,
     health.router,
+    metrics.router,
     auth.router,
     auth.open_router,
     embed.router,
@@ -43,6 +45,9 @@ ROUTERS = (
     grants.router,
     workflows.router,
 )
+
+# FastAPI's own instrumentation can record request bodies.
+_NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 
 class Api(FastAPI):
@@ -65,8 +70,7 @@ def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] 
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=_operation_id,
-        # FastAPI's own instrumentation can record request bodies.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=_NO_TELEMETRY,
     )
     app.state.identify = identify
     refusals.install(app)
@@ -80,6 +84,16 @@ def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] 
             expose_headers=["Content-Disposition"],
         )
     for router in (*ROUTERS, studio.router(settings.embed.allowed_origins)):
+        app.include_router(router)
+    return app
+
+
+def create_monitoring_app() -> FastAPI:
+    """For a lone worker: its health and its metrics, and nothing else."""
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=_NO_TELEMETRY)
+    app.state.identify = identify
+    refusals.install(app)
+    for router in (health.router, metrics.router):
         app.include_router(router)
     return app
 

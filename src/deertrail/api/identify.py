@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from deertrail.api.routing import Call
 from deertrail.errors import Code, WorkflowError
+from deertrail.monitoring import logs
 from deertrail.services import identity, logins
 from deertrail.services.access import Actor
 from deertrail.store.users import TOKEN_PREFIX
@@ -16,6 +17,12 @@ DEERFLOW_COOKIE = "access_token"
 
 
 async def identify(call: Call) -> Actor:
+    actor = await _sender(call)
+    logs.enter_request(actor.id, call.path_params)
+    return actor
+
+
+async def _sender(call: Call) -> Actor:
     scheme, _, token = call.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return await by_token(call, token.strip())

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
+from fastapi import FastAPI
 
 from deertrail.api.app import create_app
 from deertrail.errors import Code, WorkflowError
@@ -33,9 +34,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(deps: Deps, listener: socket.socket) -> AsyncIterator[str]:
+async def serving(deps: Deps, listener: socket.socket, app: FastAPI | None = None) -> AsyncIterator[str]:
     """Gives the server's address. On leaving, open streams are ended, so that their readers reconnect elsewhere."""
-    app = create_app(deps.settings)
+    app = app or create_app(deps.settings)
     app.state.deps = deps
     config = uvicorn.Config(
         app,

@@ -1,7 +1,6 @@
 """What the commands that open the database share."""
 
 import asyncio
-import logging
 import signal
 import sys
 from collections.abc import Coroutine
@@ -12,12 +11,14 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from deertrail.errors import Code, WorkflowError
+from deertrail.monitoring import logs
 from deertrail.settings import Settings
 
 T = TypeVar("T")
 
 
-def load_settings() -> Settings:
+def load_settings(log_level: str = "warning") -> Settings:
+    """Also sets the log up, at that level unless the settings name one."""
     try:
         settings = Settings()
     except ValidationError as invalid:
@@ -26,7 +27,10 @@ def load_settings() -> Settings:
     except (SettingsError, yaml.YAMLError, TypeError, ValueError) as unreadable:
         cause = " ".join(str(unreadable).split())
         raise WorkflowError(Code.INPUT_INVALID, f"The settings cannot be read: {cause}.") from None
-    logging.basicConfig(level=logging.WARNING)
+    if settings.auth.deerflow_login and not settings.deerflow.url:
+        message = "DEERTRAIL_AUTH__DEERFLOW_LOGIN needs the Gateway's address in DEERTRAIL_DEERFLOW__URL."
+        raise WorkflowError(Code.INPUT_INVALID, message)
+    logs.set_up(settings.log, log_level)
     return settings
 
 

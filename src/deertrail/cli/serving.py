@@ -23,7 +23,7 @@ def serve(
 
     async def until_stopped() -> None:
         stop = stop_signal()
-        async with running(load_settings(), worker=worker) as deps, serving(deps, listen(host, port)) as url:
+        async with running(load_settings("info"), worker=worker) as deps, serving(deps, listen(host, port)) as url:
             typer.echo(f"deertrail is at {url}", err=True)
             await stop.wait()
 
@@ -31,14 +31,27 @@ def serve(
 
 
 @commands.command()
-def worker() -> None:
-    """Execute runs, and serve nothing."""
+def worker(
+    metrics_port: Annotated[int | None, typer.Option(help="Serve /metrics, /healthz and /readyz on this port.")] = None,
+    host: Host = "127.0.0.1",
+) -> None:
+    """Execute runs, without the API."""
+    from contextlib import AsyncExitStack
+
     from deertrail.cli.process import load_settings, run_async, stop_signal
     from deertrail.services.deps import running
 
     async def until_stopped() -> None:
         stop = stop_signal()
-        async with running(load_settings(), worker=True):
+        async with running(load_settings("info"), worker=True) as deps, AsyncExitStack() as stack:
+            if metrics_port is not None:
+                from deertrail.api.app import create_monitoring_app
+                from deertrail.api.server import listen, serving
+
+                url = await stack.enter_async_context(
+                    serving(deps, listen(host, metrics_port), create_monitoring_app())
+                )
+                typer.echo(f"Metrics are at {url}/metrics", err=True)
             typer.echo("The worker is ready.", err=True)
             await stop.wait()
 

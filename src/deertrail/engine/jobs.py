@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from deertrail.engine.nodes import WorkNode
-from deertrail.engine.records import Answer, Execution, Question
+from deertrail.engine.records import CURRENT_EXECUTION, Answer, Execution, Question
 from deertrail.engine.visit import Visit
 from deertrail.engine.work import Attempt
 from deertrail.errors import Code, NoAnswerError, WorkflowError, unexpected
@@ -114,10 +114,12 @@ class Job:
             seconds = min(seconds, round(self._deadline - time.monotonic(), 3))
         work = Attempt(self.visit, execution, seconds, shows_text=self._kind.shows_text_to_runner(self._config))
         self._performing = True
+        CURRENT_EXECUTION.set(execution)
         try:
             outcome = await self._perform(inputs, work)
         finally:
             work.close()
+            CURRENT_EXECUTION.set(None)
         self._performing = False
         self._release()
         try:

@@ -1,5 +1,6 @@
 """What the engine records about a run, and is given back when the run is taken up again."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -49,6 +50,10 @@ class Execution(msgspec.Struct, gc=False):
     usage: Usage | None = None
     started_at: int = 0
     finished_at: int | None = None
+
+
+CURRENT_EXECUTION: ContextVar[Execution | None] = ContextVar("execution", default=None)
+"""The attempt that the running task performs, for the log."""
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,12 @@ from functools import cached_property
 from deertrail.connectors import Connectors
 from deertrail.errors import WorkflowError
 from deertrail.masking import Masker
+from deertrail.monitoring import tracing
 from deertrail.settings import Settings
 from deertrail.store.grouping import Grouper
 from deertrail.store.handle import open_store
 from deertrail.store.intake import Admitted, NewRun, admit
+from deertrail.worker.cleaner import cleaning
 from deertrail.worker.host import Resources
 from deertrail.worker.programs import Programs
 from deertrail.worker.worker import Worker
@@ -46,6 +48,7 @@ class Deps(Resources):
 async def running(settings: Settings, *, worker: bool) -> AsyncIterator[Deps]:
     """Migrates the database if it is behind. On leaving, the worker hands its runs over."""
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(tracing.exporting())
         store = await stack.enter_async_context(open_store(settings))
         connectors = Connectors(settings)
         stack.push_async_callback(connectors.aclose)
@@ -54,6 +57,7 @@ async def running(settings: Settings, *, worker: bool) -> AsyncIterator[Deps]:
         if deps.worker:
             await deps.worker.start()
             stack.push_async_callback(deps.worker.stop)
+            await stack.enter_async_context(cleaning(store, settings.retention))
         listening = asyncio.create_task(store.database.listen(deps.stir))
         stack.push_async_callback(asyncio.wait, [listening])
         stack.callback(listening.cancel)

@@ -8,6 +8,7 @@ from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, not_found
 from deertrail.graph.hashing import canonical
 from deertrail.jsontext import Json
+from deertrail.monitoring import metrics
 from deertrail.services import checking, run_views
 from deertrail.services.access import Actor, access_to, require_unarchived, workflow_for
 from deertrail.services.deps import Deps
@@ -54,6 +55,7 @@ async def start(
     if admitted.run.request_hash != request_hash:
         message = "This idempotencyKey was used with other inputs. Use a new key for a new run."
         raise WorkflowError(Code.STATE_CONFLICT, message, details={"runId": admitted.run.id})
+    metrics.DUPLICATES.add("idempotency_key")
     return await run_views.get(deps, actor, admitted.run.id, wait), False
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from deertrail.errors import Code, WorkflowError
 from deertrail.jsontext import Json
+from deertrail.monitoring import metrics
 from deertrail.services.access import Actor, RunAccess, run_for
 from deertrail.services.deps import Deps
 from deertrail.services.run_views import node_run_id
@@ -92,6 +93,7 @@ async def follow(
     reader = _Reader(deps, access, after)
     if access.run.status in ENDED and after >= access.run.last_seq:
         return None
+    metrics.stream_opened(after, access.run.last_seq)
 
     async def recheck(watch: Watch) -> None:
         latest = await run_for(deps, await identify_again() if identify_again else actor, run_id)
@@ -107,7 +109,7 @@ async def _stream(
 ) -> AsyncGenerator[list[Envelope]]:
     hub, clock = deps.store.hub, asyncio.get_running_loop().time
     check_due, changes_seen, heartbeat_due = 0.0, hub.access_changes, clock() + HEARTBEAT_SECONDS
-    with hub.watching(run_id) as watch:
+    with hub.watching(run_id) as watch, metrics.streaming(lambda: watch.last_seq - reader.after):
         while not hub.closing and not (watch.status in ENDED and reader.after >= watch.last_seq):
             envelopes: list[Envelope] = []
             try:

@@ -9,6 +9,7 @@ import msgspec
 Permission = Literal["view", "edit", "publish", "run", "manage_data_source", "view_sensitive_output"]
 ALL_PERMISSIONS: frozenset[Permission] = frozenset(get_args(Permission))
 GROUP = "group:"
+METRICS_GROUP = "metrics"
 
 # Audiences: who may see a guarded part of an event or record. Further words follow after spaces.
 RUNNER = "runner"
@@ -53,6 +54,11 @@ def may_use_source(user: User, scope: str, created_by: str) -> bool:
     return not user.disabled and (
         user.admin or user.id == created_by or scope == "global" or (scope.startswith(GROUP) and scope in user.subjects)
     )
+
+
+def may_read_metrics(user: User) -> bool:
+    """The group spares a scraper an admin's token."""
+    return user.admin or METRICS_GROUP in user.groups
 
 
 def audience(kind: str, words: Iterable[str]) -> str:

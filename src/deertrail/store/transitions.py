@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from deertrail import monitoring
 from deertrail.engine.records import Answer
 from deertrail.errors import Code, WorkflowError
 from deertrail.store import audit, executions, questions
@@ -103,6 +104,7 @@ def _end(
     at = now()
     events = [*before, *executions.cancel_open(connection, run.id, at)]
     questions.close(connection, run.id)
+    monitoring.run_ended(run, "failed" if error else "cancelled", at, error.code.value if error else None)
     if error is None:
         events.append(Event("run.cancelled", at, {"finishedAt": iso(at)}))
         return change_run(connection, run, events, status="cancelled", finished_at=at)

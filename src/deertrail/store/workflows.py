@@ -135,7 +135,8 @@ def add_version(connection: Connection, version: Version) -> Version:
 def add_snapshot(connection: Connection, version: Version) -> None:
     """A snapshot's id comes from its content, so running an unchanged draft again stores nothing."""
     _lock(connection, version.workflow_id)
-    if not connection.scalar(select(versions.c.id).where(versions.c.id == version.id)):
+    # Its time is renewed, since retention deletes a snapshot that has long gone unused.
+    if not connection.execute(versions.update().where(versions.c.id == version.id).values(published_at=now())).rowcount:
         connection.execute(versions.insert(), msgspec.structs.asdict(version))
 
 

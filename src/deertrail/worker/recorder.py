@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from deertrail import jsontext
+from deertrail import jsontext, monitoring
 from deertrail.engine.records import Execution, Question, Usage
 from deertrail.jsontext import Json
 from deertrail.masking import Masker, abridge
@@ -88,6 +88,7 @@ class Recorder:
         entries.progressed |= execution.status != "cancelled"
         more = {"willRetry": will_retry} if execution.status == "failed" else {}
         entries.events.append(ending_event(execution, shown, **more))
+        monitoring.node_ended(self._run, execution)
 
     def asked(self, execution: Execution, question: Question) -> None:
         at, token = now(), secrets.token_urlsafe(24)
@@ -128,6 +129,7 @@ class Recorder:
         self._event(event, execution, public, self._masker.mask(shown) | ({"truncated": True} if cut else {}))
 
     def audit(self, execution: Execution, action: str, summary: Mapping[str, Json]) -> None:
+        monitoring.audited(action, summary)
         run, text = self._run, jsontext.dumps({"path": execution.path, **summary})
         self._log.add_row(
             tables.audit, tuple(audit.entry(run.owner_id, action, text, run.workflow_id, run.id).values())

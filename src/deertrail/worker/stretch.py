@@ -8,12 +8,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from deertrail import monitoring
 from deertrail.engine.records import Program, RunState, Usage
 from deertrail.engine.scheduler import Completed, Failed, Outcome, Scheduler
 from deertrail.errors import Code, WorkflowError, unexpected
+from deertrail.monitoring import logs, metrics
 from deertrail.store import transitions
 from deertrail.store.artifacts import Artifact, made_by_run
-from deertrail.store.columns import iso
+from deertrail.store.columns import iso, now
 from deertrail.store.database import DatabaseDownError
 from deertrail.store.events import News
 from deertrail.store.executions import StoredExecution, all_executions
@@ -76,6 +78,7 @@ class Stretch:
 
     async def execute(self) -> None:
         """If the database is out of reach it just returns: the worker's poll later finds the run stray."""
+        logs.enter_run(self.run)
         try:
             try:
                 await self._execute()
@@ -103,6 +106,7 @@ class Stretch:
             timer.cancel()
             await scheduler.abort()
         await run_log.flushed()
+        metrics.DUPLICATES.add("lease", by=run_log.halt is Halt.LOST)
         if run_log.halt is not Halt.LOST:
             refusal = "The database refused one of the run's records. The server's log has the details."
             await self._move(transitions.finish, WorkflowError(Code.INTERNAL, refusal))
@@ -157,6 +161,8 @@ class Stretch:
         if isinstance(outcome, Completed):
             host.run_completed(outcome.output, host.artifacts, usage)
         await run_log.flushed()
+        if self.run.status == "completed":
+            monitoring.run_ended(self.run, "completed", now())
         if self.run.status == "completed" or run_log.halt:
             return self.run.status == "completed"
         if isinstance(outcome, Failed):

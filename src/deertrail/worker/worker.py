@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from deertrail.monitoring import metrics
 from deertrail.store import leases, questions, transitions
 from deertrail.store.columns import now
 from deertrail.store.database import DatabaseDownError
@@ -86,6 +87,7 @@ class Worker:
             self._reserved -= room
 
     def adopt(self, run: Run, worker_id: str) -> None:
+        metrics.CLAIMS.add()
         stretch = Stretch(run, self._resources, self._journal, partial(self._lease.holds, worker_id))
         if self._stopping:
             stretch.hand_over()
@@ -131,6 +133,7 @@ class Worker:
             await store.write(leases.strike_off_lapsed, worker_id)
             lost += await store.read(leases.orphans)
         for holding in lost:
+            metrics.LEASES_EXPIRED.add()
             log.warning("Recovering a run that lost its worker", extra={"run_id": holding.run_id})
             most = self._settings.limits.max_recoveries
             store.hub.publish(await store.write(transitions.release, holding.run_id, holding.epoch, most))
