@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from deertrail.cli import keys, serving, users
+from deertrail.cli import graphs, keys, serving, users
 from deertrail.errors import WorkflowError
 
 app = typer.Typer(
@@ -14,7 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (serving.commands,):
+for commands in (
+    graphs.commands,
+    serving.commands,
+):
     app.add_typer(commands)
 app.add_typer(keys.commands, name="key")
 app.add_typer(users.commands, name="user")

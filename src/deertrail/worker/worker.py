@@ -14,6 +14,7 @@ from deertrail.store.database import DatabaseDownError
 from deertrail.store.journal import Halt, Journal
 from deertrail.store.leases import Holding
 from deertrail.store.runs import Run
+from deertrail.worker.chosen import claim_chosen
 from deertrail.worker.host import Resources
 from deertrail.worker.lease import Lease
 from deertrail.worker.stretch import Stretch
@@ -27,7 +28,9 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, only: set[str] | None = None) -> None:
+        self.only = only
+        """If given, the ids of the only runs that it claims."""
         self._resources = resources
         self._settings = resources.settings
         self._store = resources.store
@@ -166,7 +169,10 @@ class Worker:
                 return
             no_suspect = not any(stretch.is_suspect for stretch, _, _ in self._stretches.values())
             per_user = self._settings.limits.max_running_runs
-            claimed = await self._store.write(leases.claim, worker_id, room, per_user, take_suspect=no_suspect)
+            if self.only is None:
+                claimed = await self._store.write(leases.claim, worker_id, room, per_user, take_suspect=no_suspect)
+            else:
+                claimed = await claim_chosen(self._store, worker_id, room, self.only)
             for run in claimed:
                 self.adopt(run, worker_id)
             if len(claimed) == room:
