@@ -131,6 +131,21 @@ def test_text_that_the_gateway_repeats_is_streamed_once(api, gateway, again, att
     assert (run["output"]["answer"], streamed(api, run), len(gateway.threads)) == ("".join(again),) * 2 + (attempts,)
 
 
+def test_a_reply_that_just_stops_is_not_an_answer(api, gateway):
+    def script(run):
+        if len(gateway.runs) > 1:
+            return run.say("Hello from here")
+        return run.store({"type": "ai", "id": run.stream("Hello from")["id"], "content": "Hello from"})
+
+    gateway.script = script
+    assert api.output(asking()) == {"answer": "Hello from here"}
+
+
+def test_reasoning_with_no_opening_tag_is_left_out_of_the_answer(api, gateway):
+    gateway.script = lambda run: run.say("Hm.", "</think>\n\n", "Four.")
+    assert api.output(asking()) == {"answer": "Four."}
+
+
 def ending(**record):
     return lambda run: (run.say("Looks fine."), run.record.update(record))
 
@@ -143,7 +158,7 @@ def endless(run):
 @pytest.mark.parametrize(
     ("script", "code", "cause"),
     [
-        (lambda run: run.apologise("peer closed connection"), "AGENT_FAILED", "peer closed connection"),
+        (lambda run: run.apologise("Bad key sk-theirs-123456"), "AGENT_FAILED", "Bad key ***"),
         (ending(stop_reason="model_length_capped"), "AGENT_FAILED", "cut off"),
         (ending(stop_reason="loop_capped"), "AGENT_FAILED", "loop_capped"),
         (ending(status="error"), "AGENT_FAILED", 'ended the run as "error"'),

@@ -44,7 +44,7 @@ def test_mcp_tools_are_called_and_reported(api, site, model, ledger, remote):
     assert not [secret for secret in ("hunter2", "hidden-plan", ENV["SHOP_TOKEN"]) if secret in record]
     assert api.rest(run)["usage"]["outputTokens"] == 150
     time.sleep(1)  # A tracer would send its first batch by now.
-    assert remote.requests == []
+    assert remote.received == []
 
 
 @pytest.mark.parametrize(("type", "transport", "path"), [("http", "streamable-http", "mcp"), ("sse", "sse", "sse")])
@@ -78,6 +78,7 @@ def test_mistaken_calls_go_back_to_the_model(api, model, ledger):
     unknown, malformed, refused = model.requests[1].tool_results
     assert 'Did you mean "shop_add"?' in unknown
     assert "not JSON" in malformed
+    assert "{oops" not in json.dumps(model.requests[1].messages)
     assert "valid integer" in refused
 
 

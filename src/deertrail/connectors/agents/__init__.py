@@ -99,7 +99,7 @@ class Agents:
             text = await conversation.ask(content)
             asked += 1
             try:
-                return text, _read_object(text, attempt.task)
+                return text, _read_object(text, attempt)
             except WorkflowError as error:
                 if asked > self._settings.json_retries:
                     message = (
@@ -120,15 +120,15 @@ def _instructions(task: AgentTask) -> Iterator[str]:
             yield f"It must fit this JSON Schema:\n{jsontext.dumps(task.schema.source)}"
 
 
-def _read_object(text: str, task: AgentTask) -> Json:
+def _read_object(text: str, attempt: Attempt) -> Json:
     text = text.strip()
     fenced = _FENCE.fullmatch(text)
     try:
-        value = jsontext.parse(fenced[1] if fenced else text)
+        value = jsontext.parse(fenced[1] if fenced else text, attempt.work.limits.max_json_depth)
     except ValueError as error:
         raise WorkflowError(Code.AGENT_FAILED, f"The reply is not JSON: {error}.") from None
     if not isinstance(value, dict):
         raise WorkflowError(Code.AGENT_FAILED, "The reply is JSON, but not an object.")
-    if task.schema:
-        task.schema.check(value, Code.AGENT_FAILED, "The reply")
+    if attempt.task.schema:
+        attempt.task.schema.check(value, Code.AGENT_FAILED, "The reply")
     return value

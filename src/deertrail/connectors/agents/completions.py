@@ -125,6 +125,15 @@ def _body(options: dict[str, Any], url: URL) -> dict[str, Json]:
     return body | (options.get("model_kwargs") or {}) | (options.get("extra_body") or {})
 
 
+def _is_json(arguments: str) -> bool:
+    """Servers refuse a conversation that holds a call whose arguments they cannot read."""
+    try:
+        jsontext.parse(arguments)
+    except ValueError:
+        return False
+    return True
+
+
 class _Message:
     """Gathers the frames of one reply."""
 
@@ -187,7 +196,7 @@ class _Message:
         for call, arguments in self._calls:
             call.arguments = "".join(arguments) or "{}"
             self._reply.calls.append(call)
-            function = {"name": call.name, "arguments": call.arguments}
+            function = {"name": call.name, "arguments": call.arguments if _is_json(call.arguments) else "{}"}
             message.setdefault("tool_calls", []).append(
                 {"id": call.id, "type": "function", "function": function, **call.extra}
             )

@@ -6,8 +6,9 @@ from deertrail.connectors.agents.backend import Attempt, failure
 from deertrail.connectors.agents.chat import estimate
 from deertrail.connectors.agents.prices import Tariff, Tokens
 from deertrail.connectors.agents.tool import summary
-from deertrail.connectors.agents.voice import ThinkFilter, without_thinking
+from deertrail.connectors.agents.voice import ThinkFilter
 from deertrail.connectors.scrub import Scrubber
+from deertrail.errors import WorkflowError
 from deertrail.jsontext import Json
 
 # DeerFlow's tools that only look, or that touch only the thread's own files, which go when the thread does.
@@ -25,6 +26,10 @@ def text_of(message: Json) -> str:
         return content
     blocks = ({"type": "text", "text": block} if isinstance(block, str) else block for block in content)
     return "".join(block["text"] for block in blocks if block.get("type") == "text")
+
+
+def broke_off() -> WorkflowError:
+    return failure("The Gateway's model broke off in the middle of its answer.", retryable=True)
 
 
 class Relay:
@@ -159,11 +164,16 @@ class Relay:
 
     def finish(self, message: Json) -> str:
         """The answer in the last message. Whatever part of it has not been streamed is streamed now."""
-        answer, said = without_thinking(text_of(message)), "".join(self._said)
+        pieces: list[str] = []
+        whole = ThinkFilter(pieces.append)
+        whole.feed(text_of(message))
+        answer, text, said = whole.close(), "".join(pieces), "".join(self._said)
+        if whole.spoke_reasoning:
+            self._attempt.warn("The Gateway's model streamed reasoning with no opening tag.")
         self._repeat = said
-        if not answer.startswith(said):
+        if not text.startswith(said):
             self._start_again()
-        self._speak(answer)
+        self._speak(text)
         return answer
 
     def _spend(self, tokens: Tokens) -> None:
@@ -184,7 +194,7 @@ class Relay:
     def _start_again(self) -> str:
         """The Gateway's retry words the answer differently, and streamed text cannot be taken back."""
         if not (self.used_tools or self._attempt.task.wants_json):
-            raise failure("The Gateway's model broke off in the middle of its answer.", retryable=True)
+            raise broke_off()
         repeated = "".join(self._said).removesuffix(self._repeat)
         self._new_paragraph()
         return repeated

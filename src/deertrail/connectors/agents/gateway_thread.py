@@ -12,8 +12,9 @@ from deertrail import jsontext
 from deertrail.connectors.agents import wire
 from deertrail.connectors.agents.backend import Attempt, Content, cut_off, failure
 from deertrail.connectors.agents.gateway_api import GatewayApi, not_a_gateway
-from deertrail.connectors.agents.gateway_relay import Relay, text_of
+from deertrail.connectors.agents.gateway_relay import Relay, broke_off, text_of
 from deertrail.connectors.agents.prices import Tariff
+from deertrail.connectors.agents.providers import finish_reason
 from deertrail.engine.nodes import File
 from deertrail.errors import Code, NoAnswerError, WorkflowError, over_limit
 from deertrail.jsontext import Json
@@ -218,6 +219,9 @@ class Thread:
             raise failure("The Gateway's run ended without an answer.")
         if _SKILL_REFUSAL.match(text_of(last)) and not (last.get("usage_metadata") or relay.has_streamed(last)):
             raise failure(f"The Gateway refused the skill: {wire.brief(text_of(last), self._api.scrubber)}.")
+        if not (last.get("usage_metadata") or finish_reason(last.get("response_metadata") or {})):
+            # The Gateway takes a model stream that closes early, but cleanly, for a whole reply.
+            raise broke_off()
         return last
 
     def _error_frame(self, error: Json) -> WorkflowError:

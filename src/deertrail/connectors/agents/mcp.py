@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import pkgutil
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -27,7 +28,7 @@ class McpServers:
 
     def __init__(self) -> None:
         self.listings: TTLCache[str, list[Listed]] = TTLCache(256, _LISTING_SECONDS)
-        self.listing = asyncio.Lock()
+        self.listing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.open: set[Session] = set()
 
     @contextmanager
@@ -52,7 +53,7 @@ class Sessions:
     async def tools(self, name: str, server: McpServer) -> list[Tool]:
         key, listings = server.model_dump_json(), self._servers.listings
         if (listed := listings.get(key)) is None:
-            async with self._servers.listing:
+            async with self._servers.listing[name]:
                 if (listed := listings.get(key)) is None:
                     listed = listings[key] = await (await self._session(name, server)).list_tools()
         return [

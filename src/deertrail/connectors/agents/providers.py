@@ -115,7 +115,7 @@ class _LangChainModel:
             raise self._translate(error) from None
         whole = add_ai_message_chunks(*chunks)
         reply.message = message_chunk_to_message(whole)
-        reply.finish = _finish(whole.response_metadata)
+        reply.finish = finish_reason(whole.response_metadata)
         reply.calls = [
             ToolCall(call["id"] or "", call["name"] or "", call["args"] or "{}") for call in whole.tool_call_chunks
         ]
@@ -136,8 +136,8 @@ class _LangChainModel:
         return failure(f'The call to the model "{self._name}" failed: {said}.', retryable=lost)
 
 
-def _finish(metadata: dict[str, Any]) -> str | None:
-    """The reason in Chat Completions' words."""
+def finish_reason(metadata: dict[str, Any]) -> str | None:
+    """The reason in a LangChain message's `response_metadata`, in Chat Completions' words."""
     given = (metadata.get("incomplete_details") or {}).get("reason") or next(
         (metadata[key] for key in (*_FINISH_KEYS, "status") if metadata.get(key)), ""
     )

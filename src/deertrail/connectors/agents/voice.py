@@ -105,12 +105,6 @@ class ThinkFilter:
             self._emit(text)
 
 
-def without_thinking(text: str) -> str:
-    message = ThinkFilter(lambda _: None)
-    message.feed(text)
-    return message.close()
-
-
 class Voice:
     """Streams the messages of one attempt, with a blank line between them."""
 

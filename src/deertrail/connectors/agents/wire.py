@@ -1,5 +1,6 @@
 """HTTP to the servers that the operator has named: model providers and the DeerFlow Gateway."""
 
+import re
 from collections.abc import AsyncIterator
 from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
@@ -9,7 +10,7 @@ from yarl import URL
 
 from deertrail import jsontext
 from deertrail.connectors.agents.backend import failure
-from deertrail.connectors.scrub import Scrubber
+from deertrail.connectors.scrub import MASK, Scrubber
 from deertrail.jsontext import Json
 
 NETWORK_FAULTS = (aiohttp.ClientError, OSError)
@@ -17,6 +18,8 @@ CONNECT_SECONDS = 30
 
 _MAX_COMPLAINT_BYTES = 64 * 1024
 _MAX_COMPLAINT_CHARS = 500
+# A gateway may quote keys of its own, which we do not know.
+_LIKE_A_KEY = re.compile(r"\bsk-[\w-]{8,}|(?<=://)[^/@\s]{1,200}(?=@)")
 
 
 class Wire:
@@ -101,4 +104,5 @@ def brief(error: Json, scrubber: Scrubber) -> str:
     while isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
         error = inner
     text = scrubber.text(error if isinstance(error, str) else jsontext.dumps(error))
+    text = _LIKE_A_KEY.sub(MASK, text)
     return " ".join(jsontext.clean_text(text).split())[:_MAX_COMPLAINT_CHARS].rstrip(".")
