@@ -14,6 +14,7 @@ from deertrail.api.routes import (
     audit,
     auth,
     catalogue,
+    coze,
     data_sources,
     embed,
     events,
@@ -22,6 +23,7 @@ from deertrail.api.routes import (
     health,
     metrics,
     runs,
+    transfer,
     workflows,
 )
 from deertrail.api.routing import Call, GuardedRoute
@@ -43,6 +45,8 @@ ROUTERS = (
     embed.open_router,
     audit.router,
     grants.router,
+    coze.router,
+    transfer.router,
     workflows.router,
 )
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from deertrail.cli import graphs, keys, serving, users
+from deertrail.cli import graphs, keys, serving, transfer, users
 from deertrail.errors import WorkflowError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 for commands in (
     graphs.commands,
     serving.commands,
+    transfer.commands,
 ):
     app.add_typer(commands)
 app.add_typer(keys.commands, name="key")

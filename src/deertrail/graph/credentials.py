@@ -53,6 +53,11 @@ _CONNECTION = re.compile(r"\b(?:server|host|data source|user id|uid|dsn)=[^;\n]{
 _CONNECTION_PASSWORD = re.compile(r"[;?&] ?(?:password|pwd)=([^;&\s\"']++)", re.IGNORECASE)
 _FORM_FIELD = re.compile(r"(?<![^?&])([\w.%-]++)=([^&#]*+)")
 _JSON_FIELD = re.compile(r'"([\w.-]++)"\s*+:\s*+"([^"]*+)"')
+_BEARER = re.compile(r"\bBearer ([A-Za-z0-9._~+/-]{16,}+)")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([\w-]{1,80}+)\\?["']?\]? *+[:=：] *+(\\?["']|)([A-Za-z0-9!#$%&*+./=?@^_~-]{6,}+)(?=\2)(?![(\[])"""
+)
+_IDENTIFIER = re.compile(r"[A-Za-z]++[_.][A-Za-z_.]++")
 
 
 def refuse_literal_credentials(graph: dict[str, Json]) -> None:
@@ -60,7 +65,7 @@ def refuse_literal_credentials(graph: dict[str, Json]) -> None:
     for node in walk_nodes(graph):
         own = {**node, "config": without(node["config"], "body")} if body_of(node) else node
         for place, kind in chain(_in_fields(own), _in_texts(own, ()) if anywhere else ()):
-            raise _refusal(place, kind, _shown(node.get("id")))
+            raise _refusal(place, kind, shown(node.get("id")))
     if anywhere:
         raise _refusal(*anywhere, None)
 
@@ -112,8 +117,28 @@ def credential_in_url(url: str) -> str | None:
         return "a password in a URL"
     for name, value in _FORM_FIELD.findall(literal):
         if is_literal_credential(unquote(name), unquote(value), "query"):
-            return f'a credential in the parameter "{_shown(name)}"'
+            return f'a credential in the parameter "{shown(name)}"'
     return credential_in_text(url)
+
+
+def credential_in_body(text: str) -> bool:
+    """Whether a request's body, written as JSON or as a form, has a secret field."""
+    literal = _literal(text)
+    return any(is_literal_credential(*field) for field in _FORM_FIELD.findall(literal) + _JSON_FIELD.findall(literal))
+
+
+def credential_in_prose(text: str, *, is_code: bool = False) -> str | None:
+    """Also finds what a prompt, a note or code gives a secret's name to. In code, only quoted text is a value."""
+    if kind := credential_in_text(text):
+        return kind
+    if any(_looks_random(token, 16) for token in _BEARER.findall(text)):
+        return "a bearer token"
+    for name, quote, value in _ASSIGNMENT.findall(text):
+        is_a_word = value.isalpha() and not _looks_random(value, 12) and not (quote and is_code and len(value) >= 8)
+        is_a_name = _SECRET_NAME.search(re.sub(r"[\W_]", "", value.lower())) or _IDENTIFIER.fullmatch(value)
+        if (quote or not is_code) and not (is_a_word or is_a_name) and is_literal_credential(name, value):
+            return "a credential"
+    return None
 
 
 def _in_fields(node: dict[str, Json]) -> Iterator[tuple[Place, str]]:
@@ -137,12 +162,10 @@ def _in_named(value: Json, place: Place, where: Where, name: str | None = None) 
     elif isinstance(value, list):
         for at, inner in enumerate(value):
             yield from _in_named(inner, (*place, at), where, name)
-    elif is_literal_credential(name, value, where):
+    elif is_literal_credential(name, value, where) or (
+        place == ("config", "body", "text") and isinstance(value, str) and credential_in_body(value)
+    ):
         yield place, "a credential"
-    elif place == ("config", "body", "text") and isinstance(value, str):
-        literal = _literal(value)
-        if any(is_literal_credential(*field) for field in _FORM_FIELD.findall(literal) + _JSON_FIELD.findall(literal)):
-            yield place, "a credential"
 
 
 def _in_texts(value: Json, place: Place) -> Iterator[tuple[Place, str]]:
@@ -190,13 +213,14 @@ def _looks_random(text: str, length: int) -> bool:
     )
 
 
-def _shown(name: Json) -> str:
+def shown(name: Json) -> str:
+    """A name as a refusal may show it."""
     text = str(name)
     return "…" if credential_in_text(text) else shorten(text)
 
 
 def _refusal(place: Place, kind: str, node_id: str | None) -> WorkflowError:
-    field = spell([step if isinstance(step, int) else _shown(step) for step in place])
+    field = spell([step if isinstance(step, int) else shown(step) for step in place])
     owner = "The graph" if node_id is None else f'The node "{node_id}"'
     return WorkflowError(
         Code.GRAPH_INVALID,

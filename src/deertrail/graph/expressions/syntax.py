@@ -49,7 +49,12 @@ class Call:
 class Expression:
     head: Constant | Path | Built
     calls: list[Call]
-    text: str
+    source: str
+
+    @property
+    def text(self) -> str:
+        """For messages."""
+        return shorten(self.source)
 
     @property
     def plain(self) -> Constant | Path | Built | None:
@@ -95,7 +100,7 @@ class _Parser:
         expression = self._piped()
         if not self._take("}}"):
             self._fail('"|" or "}}"', "There are no operators: use a filter, as in `| add(1)`. ")
-        expression.text = shorten(self.source[self.start : self.at])
+        expression.source = self.source[self.start : self.at]
         return expression
 
     def _piped(self) -> Expression:
@@ -110,7 +115,7 @@ class _Parser:
             if len(calls) > MAX_FILTERS:
                 self._fail(f'"}}}}" after at most {MAX_FILTERS} filters')
         self._depth -= 1
-        return Expression(head, calls, shorten(self.source[start : self.at].strip()))
+        return Expression(head, calls, self.source[start : self.at].strip())
 
     def _list(self, closer: str, keys: list[Expression] | None = None) -> list[Expression]:
         """Reads on to the closer. With `keys`, each value comes after a key, which is added there."""
