@@ -3,7 +3,7 @@ BIN := .venv/bin
 TESTED_EXTRAS := --extra postgres --extra mysql --extra s3 --extra otel
 STUDIO_PAGE := src/deertrail/api/static/index.html
 
-.PHONY: run test check check-studio studio lock
+.PHONY: bench run test check check-studio studio lock
 
 run: .venv/.base studio
 	$(BIN)/deertrail demo
@@ -25,10 +25,14 @@ studio:
 	@if command -v npm >/dev/null; then $(MAKE) -s $(STUDIO_PAGE) || echo "The Studio was not built: it needs Node.js 20.19 or newer."; \
 	else echo "npm was not found, so the Studio is left out. Install Node.js 20.19 or newer to get it."; fi
 
+bench: .venv/.dev .venv/.bench
+	$(BIN)/python -m benchmarks $(PARTS)
+
 # Pins the dependencies again after a change to pyproject.toml. Needs uv.
 lock:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml $(TESTED_EXTRAS) --group dev -o requirements/dev.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -c requirements/dev.txt -o requirements/base.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --group bench -c requirements/dev.txt -o requirements/bench.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

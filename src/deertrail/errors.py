@@ -55,6 +55,8 @@ class WorkflowError(Exception):
         self.node_id = node_id
         self.details = details or {}
         self.retry_after = retry_after
+        self.acted_on = False
+        """The other side did carry the request out, and what failed came afterwards."""
 
     def to_json(self) -> dict[str, Any]:
         return {

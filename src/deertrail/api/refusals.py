@@ -55,6 +55,8 @@ async def _refuse(request: Request, fault: Exception) -> Response:
         error = unexpected(fault)
     if error.code == Code.UNAUTHENTICATED:
         headers["WWW-Authenticate"] = "Bearer"
+    if error.code == Code.INTERNAL:
+        headers["Connection"] = "close"  # uvicorn closes it anyway, and the client's next request would be reset.
     body = jsontext.encode(jsontext.clean(error.to_json(), 500))
     return Response(body, status or status_of(error), headers, "application/json")
 

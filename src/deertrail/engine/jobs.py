@@ -155,7 +155,7 @@ class Job:
     def _failed(self, execution: Execution, error: WorkflowError) -> None:
         error.node_id = self.visit.step.id
         unanswered = isinstance(error, NoAnswerError)
-        if not self._kind.idempotent(self._config) and not unanswered:
+        if not self._kind.idempotent(self._config) and not (unanswered or error.acted_on):
             execution.unsure = False
         self._failures += 1
         pause = self._pause_before_retry(error)
@@ -180,7 +180,8 @@ class Job:
             return None
         backoff = retry.backoff_seconds * 2.0 ** (self._failures - 1) * random.uniform(1, 1.25)  # noqa: S311
         pause = max(min(backoff, MAX_BACKOFF_SECONDS), error.retry_after or 0)
-        return None if self._deadline and time.monotonic() + pause + 0.002 >= self._deadline else pause
+        past_deadline = self._deadline is not None and time.monotonic() + pause + 0.002 >= self._deadline
+        return None if past_deadline or pause >= self.visit.run.settings.run_timeout_seconds else pause
 
     async def _back_off(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -209,7 +209,11 @@ class HttpNode(WorkNode[HttpConfig]):
             timeout_seconds=config.timeout_seconds,
         )
         reply = await sender.send(call, source, work.audit)
-        body = await work.save_file(reply.body) if isinstance(reply.body, File) else reply.body
+        try:
+            body = await work.save_file(reply.body) if isinstance(reply.body, File) else reply.body
+        except WorkflowError as error:
+            error.acted_on = True
+            raise
         return NodeResult({"status": reply.status, "headers": reply.headers, "body": body}, warnings=reply.warnings)
 
 

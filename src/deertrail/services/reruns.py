@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, suggest
-from deertrail.graph.plan import FOREACH, START, Plan, Step
+from deertrail.graph.plan import FOREACH, Plan, Step
 from deertrail.jsontext import dumps
 from deertrail.services import run_views
 from deertrail.services.access import Actor, require_unarchived, run_for
@@ -154,7 +154,7 @@ def _reopen_merge_sources(stored: list[StoredExecution], program: Program) -> li
 
 def _shape(step: Step) -> str:
     """All that decides a step's result, apart from the results before it."""
-    config = {} if step.type == START else {key: value for key, value in step.raw_config.items() if key != "body"}
+    config = step.raw_config | {"body": None} if step.type == FOREACH else step.raw_config
     inside = sorted(_shape(inner) for inner in step.body.steps) if step.body else []
     links = [(link.source.id, link.port) for link in step.incoming]
     wired = sorted({link.port or "" for link in step.outgoing} & {"exhausted", "timeout"})

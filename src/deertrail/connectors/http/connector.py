@@ -57,7 +57,7 @@ class HttpConnector:
             error.args = (error.message,)
             if journey.acted_on and not call.idempotent:
                 error.message += f" The {call.method} itself was accepted, and should not be sent again."
-                error.retryable = False
+                error.retryable, error.acted_on = False, True
             raise
 
     def _access(self, source: DataSource) -> Access:

@@ -1,0 +1,54 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import func, select
+
+from deertrail.settings import Settings
+from deertrail.store import tables
+from deertrail.store.handle import open_store
+from deertrail.store.migrations import VERSION_TABLE
+from tests.kit.graphs import flow, transform
+
+
+@pytest.fixture
+async def database(site):
+    async with open_store(Settings(home=site.home, database_url=site.database_url)) as opened:
+        yield opened
+
+
+async def test_the_migrations_give_the_schema_of_the_models(database):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        return compare_metadata(context, tables.metadata)
+
+    assert await database.read(differences) == []
+
+
+async def test_a_large_value_is_stored_once(api, database):
+    def stored_chars(connection):
+        texts = [tables.large_values.c.body, tables.events.c.body, tables.executions.c.data, tables.executions.c.input]
+        return sum(connection.scalar(select(func.sum(func.length(column)))) or 0 for column in texts)
+
+    chain = [transform("n0", big="{{ inputs.big }}")]
+    chain += [transform(f"n{n}", big=f"{{{{ nodes.n{n - 1}.data.big }}}}", n=n) for n in range(1, 20)]
+    before = await database.read(stored_chars)
+    run = api.run(flow(chain, output={"big": "{{ nodes.n19.data.big }}"}), big="x" * 1_000_000)
+    assert run["output"] == {"big": "x" * 1_000_000}
+    assert await database.read(stored_chars) - before < 1_200_000
+
+
+async def test_an_effect_step_costs_one_commit(api, database, remote):
+    call = api.http_nodes(remote)
+    run = api.run(flow([call(f"n{n}") for n in range(30)]))
+    assert 31 <= (await database.find_run(run["id"])).batch <= 36
+
+
+async def test_a_newer_schema_is_refused(new_site, store):
+    site = new_site(store)
+    async with open_store(Settings(home=site.home, database_url=site.database_url)) as opened:
+        await opened.write(
+            lambda connection: connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+        )
+    refused = site.command("user", "add", "a")
+    assert refused.returncode == 1
+    assert "newer deertrail" in refused.stderr
