@@ -1,0 +1,25 @@
+"""Prints the tables of docs/performance.md."""
+
+import argparse
+from functools import partial
+
+import uvloop
+
+from benchmarks import growth, load, side_by_side
+from benchmarks.outside import outside
+
+PARTS = {
+    "peers": side_by_side.compare,
+    "alone": partial(side_by_side.compare, modules=()),
+    "growth": growth.measure,
+    "load": load.measure,
+}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", default=["peers", "growth", "load"], help=f"any of: {', '.join(PARTS)}")
+parser.add_argument("--store", action="append", choices=["sqlite", "postgres", "mysql"])
+arguments = parser.parse_args()
+with outside() as outside_url:
+    for part in arguments.parts:
+        for store in arguments.store or ["sqlite", "postgres"]:
+            uvloop.run(PARTS[part](store, outside_url))

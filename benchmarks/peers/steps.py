@@ -1,0 +1,60 @@
+"""What the peers' steps do, with keep-alive connections, and how a peer reports."""
+
+import http.client
+import json
+import sqlite3
+import sys
+import threading
+from contextlib import closing
+from functools import cache
+from urllib.parse import urlsplit
+
+import aiohttp
+import uvloop
+
+DATABASE_URL, OUTSIDE_URL = sys.argv[1:3]
+SQLITE_PATH = DATABASE_URL.removeprefix("sqlite:///") if DATABASE_URL.startswith("sqlite") else None
+
+_local = threading.local()
+
+
+@cache
+def session():
+    return aiohttp.ClientSession(OUTSIDE_URL, connector=aiohttp.TCPConnector(limit=0))
+
+
+def add_one(n, effect):
+    if not effect:
+        return n + 1
+    if not hasattr(_local, "connection"):
+        _local.connection = http.client.HTTPConnection(urlsplit(OUTSIDE_URL).netloc)
+    _local.connection.request("POST", "/add", json.dumps({"n": n}).encode(), {"Content-Type": "application/json"})
+    return json.load(_local.connection.getresponse())["n"]
+
+
+async def add_one_async(n, effect):
+    if not effect:
+        return n + 1
+    async with session().post("/add", json={"n": n}) as reply:
+        return (await reply.json())["n"]
+
+
+async def model_tokens(count):
+    async with session().post("/v1/chat/completions", json={"messages": [{"content": str(count)}]}) as reply:
+        async for line in reply.content:
+            if line.startswith(b"data: {") and (text := json.loads(line[6:])["choices"][0]["delta"].get("content")):
+                yield text
+
+
+def report(measure):
+    """Prints `{variant: {workload: seconds}}` as the last line."""
+    if SQLITE_PATH:
+        with closing(sqlite3.connect(SQLITE_PATH)) as database:
+            database.execute("PRAGMA journal_mode = WAL")
+            assert database.execute("PRAGMA synchronous").fetchone() == (2,), "FULL should be the default"
+
+    async def main():
+        async with session():
+            return await measure()
+
+    print(json.dumps(uvloop.run(main())), flush=True)

@@ -1,0 +1,70 @@
+"""DBOS, with workflows called directly, which is quicker than through its queues."""
+
+import asyncio
+from functools import partial
+
+from dbos import DBOS
+
+from benchmarks.driving import time_async, time_threads
+from benchmarks.peers import steps
+from benchmarks.workloads import AGENTS, STREAMED_TEXT, STREAMING, TOKENS, WORKLOADS, median_seconds
+
+add_one = DBOS.step()(steps.add_one)
+add_one_async = DBOS.step()(steps.add_one_async)
+
+
+@DBOS.workflow()
+def in_turn(count, effect, fan_out):
+    """A plain workflow can run steps side by side only as child workflows, which is slower than one after another."""
+    n = 0
+    for index in range(count):
+        n = n + add_one(index, effect) if fan_out else add_one(n, effect)
+    return n
+
+
+@DBOS.workflow()
+async def awaiting(count, effect, fan_out):
+    if fan_out:
+        return sum(await asyncio.gather(*(add_one_async(index, effect) for index in range(count))))
+    n = 0
+    for _ in range(count):
+        n = await add_one_async(n, effect)
+    return n
+
+
+@DBOS.step()
+async def relay_tokens():
+    async for token in steps.model_tokens(TOKENS):
+        await DBOS.write_stream_async("answer", token)
+
+
+@DBOS.workflow()
+async def agent():
+    await relay_tokens()
+    await DBOS.close_stream_async("answer")
+
+
+async def stream_one():
+    handle = await DBOS.start_workflow_async(agent)
+    reader = DBOS.read_stream_async(handle.workflow_id, "answer", polling_interval_sec=0.05)
+    assert "".join([token async for token in reader]) == STREAMED_TEXT
+
+
+async def measure():
+    config = {"name": "benchmark", "system_database_url": steps.DATABASE_URL, "log_level": "ERROR"}
+    DBOS(config=config)
+    DBOS.launch()
+    times = {"DBOS": {}, "DBOS async": {}}
+    for each in WORKLOADS:
+        arguments = (each.steps, each.effect, each.fan_out)
+        times["DBOS"][each.title] = await time_threads(each, partial(in_turn, *arguments))
+        times["DBOS async"][each.title] = await time_async(each, partial(awaiting, *arguments))
+    times["DBOS async"][STREAMING] = await median_seconds(
+        1, lambda: asyncio.gather(*(stream_one() for _ in range(AGENTS)))
+    )
+    DBOS.destroy()
+    return times
+
+
+if __name__ == "__main__":
+    steps.report(measure)

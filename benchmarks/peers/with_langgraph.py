@@ -1,0 +1,80 @@
+"""LangGraph with durability="sync", so that each step is committed before the next begins."""
+
+import operator
+import sqlite3
+import uuid
+from contextlib import AsyncExitStack
+from itertools import pairwise
+from typing import Annotated, TypedDict
+
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import START, StateGraph
+
+from benchmarks.driving import time_async, time_threads
+from benchmarks.peers.steps import DATABASE_URL, SQLITE_PATH, add_one, add_one_async, report
+from benchmarks.workloads import WORKLOADS
+
+
+class State(TypedDict):
+    n: int
+    parts: Annotated[list, operator.add]
+
+
+def make_step(workload, index, is_async):
+    def given(state):
+        return index if workload.fan_out else state["n"]
+
+    def update(n):
+        return {"parts": [n]} if workload.fan_out else {"n": n}
+
+    async def async_step(state):
+        return update(await add_one_async(given(state), workload.effect))
+
+    return async_step if is_async else lambda state: update(add_one(given(state), workload.effect))
+
+
+def make_runner(workload, saver, is_async):
+    graph, names = StateGraph(State), [f"s{index}" for index in range(workload.steps)]
+    for index, name in enumerate(names):
+        graph.add_node(name, make_step(workload, index, is_async))
+    edges = list(pairwise([START, *names]))
+    if workload.fan_out:
+        graph.add_node("join", lambda state: {"n": sum(state["parts"])})
+        edges = [*((START, name) for name in names), (names, "join")]
+    for edge in edges:
+        graph.add_edge(*edge)
+    compiled = graph.compile(checkpointer=saver)
+
+    def invoke(method):
+        config = {"configurable": {"thread_id": uuid.uuid4().hex}, "recursion_limit": 1000}
+        return method({"n": 0}, config, durability="sync")
+
+    async def run_async():
+        return (await invoke(compiled.ainvoke))["n"]
+
+    return run_async if is_async else lambda: invoke(compiled.invoke)["n"]
+
+
+async def measure():
+    async with AsyncExitStack() as stack:
+        if SQLITE_PATH:
+            saver = SqliteSaver(sqlite3.connect(SQLITE_PATH, check_same_thread=False))
+            async_saver = await stack.enter_async_context(AsyncSqliteSaver.from_conn_string(SQLITE_PATH))
+        else:
+            # A saver takes a lock around each use, so a pool gives it nothing.
+            saver = stack.enter_context(PostgresSaver.from_conn_string(DATABASE_URL))
+            async_saver = await stack.enter_async_context(AsyncPostgresSaver.from_conn_string(DATABASE_URL))
+        saver.setup()
+        return {
+            "LangGraph": {each.title: await time_threads(each, make_runner(each, saver, False)) for each in WORKLOADS},
+            "LangGraph async": {
+                each.title: await time_async(each, make_runner(each, async_saver, True)) for each in WORKLOADS
+            },
+        }
+
+
+if __name__ == "__main__":
+    report(measure)
