@@ -75,7 +75,6 @@ class RunLog:
         self.run = run
         self.started_at = run.started_at or now()
         self.halt: Halt | None = None
-        self.has_progressed = False
         self.failing_since: float | None = None
         self._journal = journal
         self._usage = usage
@@ -169,7 +168,6 @@ class RunLog:
         self._sending = self._batch = self.failing_since = None
         self._batch_number += 1
         self._highest_committed = max(self._highest_committed, max(entries.executions, default=0))
-        self.has_progressed |= entries.progressed
         if entries.output:
             self.run.status = "completed"
         entries.tell(True)

@@ -7,14 +7,11 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, exists, func, select
 
+from deertrail.settings.limits import Limits
 from deertrail.store.columns import DatabaseNow
 from deertrail.store.intake import lock_load
 from deertrail.store.runs import HELD, Run
 from deertrail.store.tables import questions, runs, workers
-
-SUSPECT_RECOVERIES = 3
-"""A run that lost this many workers in a row may be what kills them. A worker runs one such at a time, so that
-the runs that merely stood beside it get clear before their own recoveries are used up."""
 
 
 class Holding(NamedTuple):
@@ -84,6 +81,7 @@ _OLDEST = (
     .limit(bindparam("count"))
     .with_for_update(skip_locked=True)
 )
+_MOST_RECOVERIES = _OWN.with_only_columns(func.max(runs.c.recoveries))
 _TAKE = (
     runs.update()
     .where(runs.c.id.in_(bindparam("keys", expanding=True)))
@@ -91,26 +89,38 @@ _TAKE = (
 )
 
 
-def claim(connection: Connection, worker_id: str, room: int, per_user: int, *, take_suspect: bool) -> list[Run]:
+def claim(connection: Connection, worker_id: str, room: int, limits: Limits) -> list[Run]:
+    """A run with only two recoveries left is a suspect: it may be what kills its workers.
+
+    Until it makes progress, it shares a worker with no other run that has lost one. So the runs that merely stood
+    beside the culprit get clear before their own recoveries are used up, and new runs are not held back.
+    """
     owners = list(connection.scalars(_WAITING_OWNERS.limit(1000)))
     queued, running = lock_load(connection, owners)
+    suspect_from = max(limits.max_recoveries - 2, 1)
     claimed: list[Run] = []
+
+    def shares() -> Counter[str]:
+        return _fair_shares(owners, queued, running, room - len(claimed), limits.max_running_runs)
 
     def take(owner: str, count: int, least: int, most: int) -> int:
         rows = connection.execute(_OLDEST, {"owner": owner, "count": count, "least": least, "most": most}).all()
         if rows:
             connection.execute(_TAKE, {"keys": [row.id for row in rows], "worker": worker_id})
         claimed.extend(msgspec.structs.replace(Run(*row), status="running", epoch=row.epoch + 1) for row in rows)
+        running[owner] += len(rows)
+        queued[owner] -= len(rows)
         return len(rows)
 
-    # An owner whose share turns out to be suspects leaves it to the others in a second round.
-    while shares := _fair_shares(owners, queued, running, room - len(claimed), per_user):
-        for owner, share in shares.items():
-            taken = take(owner, 1, SUSPECT_RECOVERIES, 1_000_000) if take_suspect else 0
-            take_suspect &= not taken
-            taken += take(owner, share - taken, 0, SUSPECT_RECOVERIES - 1)
-            running[owner] += taken
-            queued[owner] = queued[owner] - taken if taken == share else 0
+    worst = connection.scalar(_MOST_RECOVERIES, {"worker_id": worker_id})
+    if not worst and any(take(owner, 1, suspect_from, 1_000_000) for owner in shares()):
+        worst = suspect_from
+    most = 0 if worst and worst >= suspect_from else suspect_from - 1
+    # An owner who cannot fill a share leaves it to the others in a further round.
+    while offered := shares():
+        for owner, share in offered.items():
+            if take(owner, share, 0, most) < share:
+                queued[owner] = 0
     return claimed
 
 

@@ -20,7 +20,7 @@ from deertrail.store.database import DatabaseDownError
 from deertrail.store.events import News
 from deertrail.store.executions import StoredExecution, all_executions
 from deertrail.store.journal import Halt, Journal, RunLog
-from deertrail.store.leases import SUSPECT_RECOVERIES, Holding
+from deertrail.store.leases import Holding
 from deertrail.store.paging import PageRequest
 from deertrail.store.questions import unread_answers
 from deertrail.store.runs import Run
@@ -53,10 +53,6 @@ class Stretch:
         self._handing_over = False
         self._log: RunLog | None = None
         self._scheduler: Scheduler | None = None
-
-    @property
-    def is_suspect(self) -> bool:
-        return self.run.recoveries >= SUSPECT_RECOVERIES and not (self._log and self._log.has_progressed)
 
     def notice(self, holding: Holding) -> None:
         """Takes what the worker's poll found in the run's row."""

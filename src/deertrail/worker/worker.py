@@ -167,10 +167,8 @@ class Worker:
         with self.reserving(CLAIM_AT_ONCE) as (worker_id, room):
             if not room:
                 return
-            no_suspect = not any(stretch.is_suspect for stretch, _, _ in self._stretches.values())
-            per_user = self._settings.limits.max_running_runs
             if self.only is None:
-                claimed = await self._store.write(leases.claim, worker_id, room, per_user, take_suspect=no_suspect)
+                claimed = await self._store.write(leases.claim, worker_id, room, self._settings.limits)
             else:
                 claimed = await claim_chosen(self._store, worker_id, room, self.only)
             for run in claimed:
