@@ -3,8 +3,9 @@
 import asyncio
 import io
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
+from typing import TypeVar
 
 from deertrail.connectors import Connectors
 from deertrail.engine.nodes import DataSource, File, PortT
@@ -15,14 +16,26 @@ from deertrail.masking import Masker
 from deertrail.settings import Settings
 from deertrail.store.artifacts import Artifact, artifact_of_run, new_artifact
 from deertrail.store.data_sources import usable
+from deertrail.store.database import DatabaseDownError
 from deertrail.store.handle import Store
-from deertrail.store.journal import RunLog
+from deertrail.store.journal import RETRY_SECONDS, RunLog
 from deertrail.worker.programs import Programs
 from deertrail.worker.recorder import Recorder
 
 MAX_BACKLOG = 2000
 SOURCE_SECONDS = 1
 """How long a run goes on using a data source before it looks for a change to it."""
+
+T = TypeVar("T")
+
+
+async def _once_up(look_up: Callable[[], Awaitable[T]]) -> T:
+    """An outage of the product's own database is not the node's failure. The node's timeout bounds the wait."""
+    while True:
+        try:
+            return await look_up()
+        except DatabaseDownError:
+            await asyncio.sleep(RETRY_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,7 @@ class RunHost(Recorder):
     async def source(self, id: str, publisher_id: str) -> DataSource:
         good_until, source = self._sources.get((id, publisher_id), (0, None))
         if source is None or time.monotonic() > good_until:
-            source = await self._resources.source(id, publisher_id)
+            source = await _once_up(lambda: self._resources.source(id, publisher_id))
             self._sources[id, publisher_id] = time.monotonic() + SOURCE_SECONDS, source
             if self._log.halt or not self._lease_holds():
                 await self.committed()  # The look-up may have outlasted the lease, and an effect comes next.
@@ -105,7 +118,7 @@ class RunHost(Recorder):
             message = "This needs a file: a document's data, one of a node's artifacts, or an input with format: file."
             raise WorkflowError(Code.TYPE_MISMATCH, message)
         own = next((each for each in self.artifacts if each.id == id), None)
-        found = own or await self._store.lookup(artifact_of_run, self._run.id, id)
+        found = own or await _once_up(lambda: self._store.lookup(artifact_of_run, self._run.id, id))
         if found is None:
             message = 'The file is not part of this run. An input brings one in if its schema says "format": "file".'
             raise WorkflowError(Code.NOT_FOUND, message)
