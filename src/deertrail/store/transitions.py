@@ -62,6 +62,10 @@ def park(connection: Connection, run_id: str, epoch: int, answers_read: int) -> 
         return _end(connection, run, None) if run else None
     if run.answers != answers_read:
         return News(run.id, run.last_seq, run.status)
+    if not questions.open_questions(connection, run.id):
+        # Nothing would ever wake it. A library can cause this, by cancelling a node's task.
+        message = "A node stopped with neither a result nor an error. Retry the run."
+        return _end(connection, run, WorkflowError(Code.INTERNAL, message))
     return change_run(connection, run, status="awaiting_input", worker_id=None, recoveries=0)
 
 
