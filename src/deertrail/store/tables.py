@@ -226,3 +226,17 @@ audit = table(
     required("summary", JsonText),
     Index("audit_by_workflow", "workflow_id", "id"),
 )
+
+planning_turns = table(
+    "planning_turns",
+    key("session_id"),
+    key("number", Integer),
+    required("workflow_id"),
+    required("user_id"),
+    required("message", JsonText),
+    required("choice", JsonText),  # what the model picked, which a follow-up shows it again
+    required("candidates", JsonText),
+    required("usage", JsonText),
+    required("created_at", Millis),
+    Index("planning_turns_by_user", "workflow_id", "user_id", "session_id"),
+)

@@ -189,3 +189,18 @@ def upgrade() -> None:
         {"workflow_id": KEY, "run_id": KEY},
     )
     op.create_index("audit_by_workflow", "audit", ["workflow_id", "id"])
+    _create(
+        "planning_turns",
+        {"session_id": KEY, "number": sa.Integer},
+        {
+            "workflow_id": KEY,
+            "user_id": KEY,
+            "message": TEXT,
+            "choice": TEXT,
+            "candidates": TEXT,
+            "usage": TEXT,
+            "created_at": sa.BigInteger,
+        },
+        {},
+    )
+    op.create_index("planning_turns_by_user", "planning_turns", ["workflow_id", "user_id", "session_id"])
