@@ -21,7 +21,7 @@ KEYS_KEPT_SECONDS = 300
 KEYS_PAUSE_SECONDS = 5
 """The least time between two fetches of the keys, however many tokens name an unknown one."""
 CLOCK_SKEW_SECONDS = 30
-DEERFLOW_KEPT_SECONDS = 10
+DEERFLOW_KEPT_SECONDS = 5
 
 # Never HS256 or "none", with which a public key, or nothing at all, could sign.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]

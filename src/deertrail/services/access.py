@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, not_found
+from deertrail.graph.hashing import walk_nodes
+from deertrail.jsontext import Json
 from deertrail.services.deps import Deps
 from deertrail.store.permissions import Permission, User, Viewer
 from deertrail.store.runs import Run
-from deertrail.store.workflows import Workflow
+from deertrail.store.workflows import Workflow, get_draft
 from deertrail.worker.programs import calls
 
 
@@ -39,11 +43,16 @@ class Actor:
         return permissions & self.confinement.actions if workflow.id == self.confinement.workflow_id else frozenset()
 
     def is_in_charge_of(self, workflow: Workflow) -> bool:
-        return self.user.admin or self.id == workflow.owner_id
+        return self.confinement is None and (self.user.admin or self.id == workflow.owner_id)
 
     def require_unconfined(self) -> None:
         if self.confinement:
             raise WorkflowError(Code.FORBIDDEN, "An embedded page may use only the workflow that it was opened for.")
+
+    def require_editor(self) -> None:
+        """For what editors are offered, which any user may see."""
+        if self.confinement and "edit" not in self.confinement.actions:
+            self.require_unconfined()
 
     def require_admin(self) -> None:
         self.require_unconfined()
@@ -77,6 +86,21 @@ async def workflow_for(deps: Deps, actor: Actor, id: str, *needed: Permission) -
         raise not_found("workflow", id)
     actor.require(workflow, *needed)
     return workflow
+
+
+async def require_no_new_calls(deps: Deps, actor: Actor, workflow_id: str, graph: dict[str, Json]) -> None:
+    """An embedded page could otherwise run, and read the output of, its user's other workflows."""
+    if actor.confinement is None:
+        return
+    actor.require_editor()
+    if _called_by(graph) - _called_by((await deps.store.read(get_draft, workflow_id)).graph):
+        raise WorkflowError(Code.FORBIDDEN, "An embedded page cannot add a sub-workflow. Add it in the Studio.")
+
+
+def _called_by(graph: dict[str, Json]) -> set[str]:
+    configs = (node.get("config") for node in walk_nodes(graph) if node.get("type") == "subworkflow")
+    names = (each.get(key) for each in configs if isinstance(each, dict) for key in ("versionId", "workflowId"))
+    return {name for name in names if name and isinstance(name, str)}
 
 
 def require_unarchived(workflow: Workflow) -> None:
@@ -117,7 +141,9 @@ async def access_to(deps: Deps, actor: Actor, run: Run, workflow: Workflow) -> R
                 open_children.add(id)
     may_act = actor.confinement is None or "run" in permissions
     is_runner = run.owner_id == actor.id and bool(permissions) and may_act
-    viewer = Viewer(actor.user, permissions, is_runner, actor.is_in_charge_of(workflow), open_children, may_act)
+    # An embedded page has its ticket's actions, and nothing for its user's being an admin or the owner.
+    user = replace(actor.user, admin=False) if actor.confinement else actor.user
+    viewer = Viewer(user, permissions, is_runner, actor.is_in_charge_of(workflow), open_children, may_act)
     return RunAccess(run, workflow, viewer)
 
 

@@ -12,7 +12,7 @@ from deertrail.graph.hashing import graph_hash
 from deertrail.graph.issues import Issue
 from deertrail.jsontext import Json
 from deertrail.services import checking
-from deertrail.services.access import Actor, require_unarchived, workflow_for
+from deertrail.services.access import Actor, require_no_new_calls, require_unarchived, workflow_for
 from deertrail.services.deps import Deps
 from deertrail.services.replies import Listing, Reply, Time, listing
 from deertrail.store import audit, workflows
@@ -152,6 +152,7 @@ async def save_draft(
 ) -> int:
     """Returns the new revision."""
     require_unarchived(await workflow_for(deps, actor, id, "edit"))
+    await require_no_new_calls(deps, actor, id, graph)
     hash = await asyncio.to_thread(_vet_draft, graph)
 
     def save(connection: Connection) -> int:
@@ -172,6 +173,8 @@ async def validate(deps: Deps, actor: Actor, id: str, graph: dict[str, Json] | N
     await workflow_for(deps, actor, id, "view")
     if graph is None:
         graph = (await deps.store.read(workflows.get_draft, id)).graph
+    else:
+        await require_no_new_calls(deps, actor, id, graph)
     issues = (await checking.check(deps, actor, graph, (id,))).issues
     try:
         await asyncio.to_thread(refuse_literal_credentials, graph)

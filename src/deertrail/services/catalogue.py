@@ -82,16 +82,19 @@ def describe_node_types() -> NodeTypes:
 
 
 async def agents(deps: Deps, actor: Actor) -> Listing[AgentEntry]:
+    actor.require_editor()
     found = await (await deps.connectors.use(AgentRunner)).agents(actor.id)
     return Listing[AgentEntry](items=[AgentEntry.model_validate(each) for each in found])
 
 
 async def skills(deps: Deps, actor: Actor) -> Listing[SkillEntry]:
+    actor.require_editor()
     found = await (await deps.connectors.use(AgentRunner)).skills(actor.id)
     return Listing[SkillEntry](items=[SkillEntry.model_validate(each) for each in found])
 
 
 async def models(deps: Deps, actor: Actor) -> Listing[ModelEntry]:
+    actor.require_editor()
     found = await (await deps.connectors.use(AgentRunner)).models(actor.id)
     return Listing[ModelEntry](items=[ModelEntry.model_validate(each) for each in found])
 

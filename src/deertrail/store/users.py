@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, select
 from deertrail.jsontext import Json
 from deertrail.store.columns import new_id, now
 from deertrail.store.paging import Page, PageRequest, fetch_page
-from deertrail.store.permissions import User
-from deertrail.store.tables import tokens, users
+from deertrail.store.permissions import Permission, User
+from deertrail.store.tables import grants, tokens, users
 
 TOKEN_PREFIX = "dt_"  # noqa: S105
 
@@ -42,6 +42,11 @@ def add_user(connection: Connection, user: User) -> None:
 
 def change_user(connection: Connection, id: str, **changes: Any) -> None:
     connection.execute(users.update().where(users.c.id == id).values(**changes))
+
+
+def is_granted_anywhere(connection: Connection, id: str, permission: Permission) -> bool:
+    granted = connection.scalars(select(grants.c.permissions).where(grants.c.subject == id)).all()
+    return any(permission in permissions for permissions in granted)
 
 
 def list_users(connection: Connection, request: PageRequest) -> Page[User]:

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -32,18 +31,16 @@ async def cleaning(store: Store, periods: RetentionSettings) -> AsyncIterator[No
 
 
 async def _keep_cleaning(store: Store, periods: RetentionSettings) -> None:
+    def writing(delete: Callable[[Connection, int, list[str]], int]) -> Delete:
+        return lambda cutoff, ids: store.write(delete, cutoff, ids)
+
     chores: list[tuple[str, float | None, Find, Delete]] = [
-        ("runs", periods.runs_days, retention.old_runs, partial(store.write, retention.delete_runs)),
+        ("runs", periods.runs_days, retention.old_runs, writing(retention.delete_runs)),
         ("files", periods.runs_days, retention.old_files, lambda _, ids: _delete_files(store, ids)),
-        ("snapshots", periods.runs_days, retention.old_snapshots, partial(store.write, retention.delete_snapshots)),
-        (
-            "event logs",
-            periods.events_days,
-            retention.runs_with_old_events,
-            partial(store.write, retention.delete_events),
-        ),
-        ("audit records", periods.audit_days, retention.old_audit, partial(store.write, retention.delete_audit)),
-        ("tokens", periods.tokens_days, retention.old_tokens, partial(store.write, retention.delete_tokens)),
+        ("snapshots", periods.runs_days, retention.old_snapshots, writing(retention.delete_snapshots)),
+        ("event logs", periods.events_days, retention.runs_with_old_events, writing(retention.delete_events)),
+        ("audit records", periods.audit_days, retention.old_audit, writing(retention.delete_audit)),
+        ("tokens", periods.tokens_days, retention.old_tokens, writing(retention.delete_tokens)),
     ]
     while True:
         for what, days, find, delete in chores:

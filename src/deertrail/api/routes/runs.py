@@ -1,3 +1,4 @@
+import time
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -9,6 +10,7 @@ from deertrail.services import reruns, run_views, starting, steering
 from deertrail.services.replies import Listing
 from deertrail.services.run_views import NodeRun, RunDetail, RunSummary
 from deertrail.services.steering import InboxItem
+from deertrail.services.streams import RECHECK_SECONDS
 from deertrail.store.paging import PageRequest
 from deertrail.store.runs import RunStatus
 
@@ -68,7 +70,12 @@ async def start_run(
 
 @router.get("/runs/{run_id}")
 async def get_run(call: Call, run_id: str, wait: Wait = 0) -> RunDetail:
-    return await run_views.get(call.deps, call.actor, run_id, wait)
+    hub, began = call.deps.store.hub, time.monotonic()
+    changes = hub.access_changes
+    run = await run_views.get(call.deps, call.actor, run_id, wait)
+    if changes != hub.access_changes or time.monotonic() - began > RECHECK_SECONDS:  # As a stream does.
+        return await run_views.get(call.deps, await call.identify(), run_id)
+    return run
 
 
 @router.get("/{workflow_id}/runs")
