@@ -1,6 +1,7 @@
 """What the commands that open the database share."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections.abc import Coroutine
@@ -35,6 +36,9 @@ def load_settings(log_level: str = "warning") -> Settings:
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
+    # A run's records are freed by counting. By default the collector would walk them, and every module, many times.
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
     if sys.platform == "win32":
         return asyncio.run(work)
     import uvloop

@@ -110,6 +110,10 @@ class Scheduler:
             chore.cancel()
         if tasks:
             await asyncio.wait(tasks)
+        # These refer back here, and would keep the run's values until the next garbage collection.
+        self._slots.advance = lambda: None
+        for held in (self._replay, self._fresh, self.questions):
+            held.clear()
 
     def next_number(self) -> int:
         self._number += 1

@@ -84,6 +84,8 @@ class Stretch:
                 await self._move(transitions.finish, unexpected(fault))
         except DatabaseDownError as down:
             log.warning("Giving a run up: %s", down, extra={"run_id": self.run.id})
+        finally:
+            self._scheduler = self._log = None  # They refer back here, and their values may be large.
 
     async def _execute(self) -> None:
         scheduler, host, run_log = await self._set_up()
