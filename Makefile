@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TESTED_EXTRAS := --extra postgres --extra mysql --extra s3 --extra otel
+TESTED_EXTRAS := --extra postgres --extra mysql --extra s3 --extra otel --extra temporal
 STUDIO_PAGE := src/deertrail/api/static/index.html
 
 .PHONY: bench run test check check-studio studio lock

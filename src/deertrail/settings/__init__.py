@@ -12,6 +12,7 @@ from deertrail.settings.limits import Limits
 from deertrail.settings.operations import LogSettings, RetentionSettings
 from deertrail.settings.sandbox import SandboxSettings
 from deertrail.settings.sql import SqlSettings
+from deertrail.settings.temporal import TemporalSettings
 
 
 class Settings(BaseSettings):
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     auth: AuthSettings = Field(default_factory=AuthSettings)
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    temporal: TemporalSettings = Field(default_factory=TemporalSettings)
     log: LogSettings = Field(default_factory=LogSettings)
 
     @property

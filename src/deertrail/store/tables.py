@@ -215,6 +215,32 @@ run_artifacts = table(
     Index("run_artifacts_by_artifact", "artifact_id"),
 )
 
+triggers = table(
+    "triggers",
+    key("id"),
+    required("workflow_id"),
+    required("kind"),
+    required("name", JsonText),
+    required("user_id"),
+    required("enabled", Boolean),
+    required("inputs", JsonText),
+    required("created_by"),
+    required("created_at", Millis),
+    optional("cron"),
+    optional("timezone"),
+    optional("missed"),
+    optional("next_at", Millis),  # the first tick not yet dealt with; none while paused
+    optional("secret_hash"),
+    optional("last_at", Millis),
+    optional("last_run_id"),
+    optional("last_error", JsonText),
+    Index("triggers_by_workflow", "workflow_id", "id"),
+    Index("triggers_due", "next_at"),
+)
+
+# One row, whose id keeps this database's task queues apart from others' on a shared Temporal.
+installation = table("installation", key("slot", Integer), required("id"))
+
 audit = table(
     "audit",
     key("id"),

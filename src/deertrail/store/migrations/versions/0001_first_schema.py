@@ -183,6 +183,33 @@ def upgrade() -> None:
     _create("run_artifacts", {"run_id": KEY, "artifact_id": KEY}, {}, {"number": sa.Integer})
     op.create_index("run_artifacts_by_artifact", "run_artifacts", ["artifact_id"])
     _create(
+        "triggers",
+        {"id": KEY},
+        {
+            "workflow_id": KEY,
+            "kind": KEY,
+            "name": TEXT,
+            "user_id": KEY,
+            "enabled": sa.Boolean,
+            "inputs": TEXT,
+            "created_by": KEY,
+            "created_at": sa.BigInteger,
+        },
+        {
+            "cron": KEY,
+            "timezone": KEY,
+            "missed": KEY,
+            "next_at": sa.BigInteger,
+            "secret_hash": KEY,
+            "last_at": sa.BigInteger,
+            "last_run_id": KEY,
+            "last_error": TEXT,
+        },
+    )
+    op.create_index("triggers_by_workflow", "triggers", ["workflow_id", "id"])
+    op.create_index("triggers_due", "triggers", ["next_at"])
+    _create("installation", {"slot": sa.Integer}, {"id": KEY}, {})
+    _create(
         "audit",
         {"id": KEY},
         {"at": sa.BigInteger, "actor_id": KEY, "action": KEY, "summary": TEXT},
