@@ -36,11 +36,11 @@ _REPORTED = (
 )
 
 
-async def create(deps: Deps, actor: Actor, fields: dict[str, Json]) -> SourceDetail:
+async def create(deps: Deps, actor: Actor, fields: dict[str, Json], id: str | None = None) -> SourceDetail:
     _require_manager(actor)
     label, config, secrets = take_apart(fields)
     record = SourceRecord(
-        id=new_id("ds"),
+        id=id or new_id("ds"),
         **_label_fields(label),
         kind=fields["kind"],
         config=config,
