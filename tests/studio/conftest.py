@@ -10,16 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from deertrail.api.studio import BUNDLE
 from tests.kit.needs import missing
-from tests.studio.driver import Studio
+from tests.studio.driver import CHROMIUM_FLAGS, Studio
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 PATIENCE_MS = 30_000
 
 
@@ -32,21 +24,22 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with (
         sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium, args=FLAGS)) as it,
+        closing(playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)) as it,
     ):
         yield it
 
 
 @pytest.fixture(scope="session")
-def host_socket():
-    """The address of the one page that may embed the Studio."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield listener
+def host_sockets():
+    """The addresses of the two pages that may embed the Studio."""
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        yield first, second
 
 
 @pytest.fixture(scope="session")
-def studio_site(open_site, host_socket):
-    with open_site(embed__allowed_origins=[f"http://127.0.0.1:{host_socket.getsockname()[1]}"]) as site:
+def studio_site(open_site, host_sockets):
+    origins = [f"http://127.0.0.1:{listener.getsockname()[1]}" for listener in host_sockets]
+    with open_site(embed__allowed_origins=origins) as site:
         yield site
 
 

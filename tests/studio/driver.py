@@ -2,6 +2,15 @@
 
 from playwright.sync_api import expect
 
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
 
 class Studio:
     def __init__(self, page, api):

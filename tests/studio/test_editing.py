@@ -4,7 +4,7 @@ import docx
 from playwright.sync_api import expect
 
 from tests.kit.graphs import condition, flow, foreach, node, transform, when
-from tests.studio.driver import routes
+from tests.studio.driver import middle, routes
 
 
 def build_query(studio):
@@ -152,6 +152,37 @@ def test_nodes_are_dragged_into_a_foreach_and_each_step_can_be_undone(studio):
     assert [each["id"] for each in studio.draft()["nodes"]] == ["start", "each", "loose", "end"]
 
 
+def test_edges_are_split_and_deleted_and_a_box_selects(studio):
+    def gap(source, target):
+        (x, y), (to_x, _) = middle(studio.card(source)), middle(studio.card(target))
+        return (x + to_x) / 2, y
+
+    studio.edit(flow([transform("a")]))
+    mouse = studio.page.mouse
+    mouse.move(*gap("a", "end"), steps=2)
+    studio.button("Insert a node").click()
+    studio.add("Merge", "m")
+    assert routes(studio.draft()) == {"start a", "a m", "m end"}
+
+    studio.fit()
+    x, y = gap("start", "a")
+    mouse.move(x + 4, y, steps=2)
+    expect(studio.button("Insert a node")).to_be_visible()
+    studio.button("Remove the connection").click()
+    assert routes(studio.draft()) == {"a m", "m end"}
+
+    start, other = studio.card("start").bounding_box(), studio.card("a").bounding_box()
+    studio.page.keyboard.down("Shift")
+    mouse.move(start["x"] - 20, start["y"] - 40)
+    mouse.down()
+    mouse.move(other["x"] + 40, other["y"] + 80, steps=4)
+    mouse.up()
+    studio.page.keyboard.up("Shift")
+    expect(studio.page.locator(".card.selected")).to_have_count(2)
+    studio.page.keyboard.press("Delete")
+    assert {each["id"] for each in studio.draft()["nodes"]} == {"m", "end"}
+
+
 def test_the_keyboard_alone_copies_wires_and_deletes(studio):
     studio.edit(flow([transform("a", x=1), transform("b", y="{{ nodes.a.data.x }}")]))
     keys = studio.page.keyboard
@@ -213,8 +244,8 @@ def test_a_save_whose_answer_is_lost_is_no_conflict(studio):
     assert studio.draft()["nodes"][1]["name"] == "Second"
 
 
-def test_a_credential_typed_into_a_node_is_not_saved_and_the_reason_is_shown(studio, api):
-    id = studio.edit(flow([node("call", "http", url="https://api.example/x", headers={"Authorization": ""})]))
+def test_a_credential_typed_into_a_node_is_not_saved_and_the_reason_is_shown(studio, api, remote):
+    id = studio.edit(flow([node("call", "http", url=remote.url, headers={"Authorization": ""})]))
     studio.select("call")
     studio.field("Authorization").fill("Bearer abc123def456ghi789")
     expect(studio.page.get_by_role("alert")).to_contain_text("data source")

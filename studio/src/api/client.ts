@@ -26,7 +26,7 @@ export const access: { embedded?: boolean; token?: string; onRefused?: () => voi
 type Method = "get" | "post" | "put" | "patch" | "delete";
 type Blanked<P> = P extends `${infer Head}{${string}}${infer Tail}` ? `${Head}{}${Blanked<Tail>}` : P;
 type Routes<M extends Method> = { [P in keyof paths as paths[P][M] extends object ? Blanked<P> : never]: paths[P][M] };
-type OperationOf<M extends Method, R> = R extends keyof Routes<M> ? Routes<M>[R & keyof Routes<M>] : never;
+type OperationOf<M extends Method, R> = Routes<M> extends Record<R & string, infer Operation> ? Operation : never;
 type JsonOf<T> = T extends { content: { "application/json": infer Body } } ? Body : undefined;
 type Reply<Operation> = Operation extends { responses: infer All } ? JsonOf<All[keyof All & (200 | 201 | 204)]> : never;
 

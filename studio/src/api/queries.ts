@@ -54,23 +54,22 @@ export function usePages<T>(
   });
 }
 
+type LoadPage<T> = (query: { limit: number; cursor?: string }) => Promise<Page<T>>;
+
+export async function loadAll<T>(load: LoadPage<T>): Promise<T[]> {
+  const items: T[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await load({ limit: 1000, cursor });
+    items.push(...page.items);
+    cursor = page.nextCursor ?? undefined;
+  } while (cursor);
+  return items;
+}
+
 /** Every item of a list, for a picker. */
-export function useAll<T>(
-  key: unknown[],
-  load: (query: { limit: number; cursor?: string }) => Promise<Page<T>>,
-  enabled = true,
-) {
-  const queryFn = async () => {
-    const items: T[] = [];
-    let cursor: string | undefined;
-    do {
-      const page = await load({ limit: 1000, cursor });
-      items.push(...page.items);
-      cursor = page.nextCursor ?? undefined;
-    } while (cursor);
-    return items;
-  };
-  return useQuery({ queryKey: [...key, "all"], queryFn, staleTime: 5000, enabled });
+export function useAll<T>(key: unknown[], load: LoadPage<T>, enabled = true) {
+  return useQuery({ queryKey: [...key, "all"], queryFn: () => loadAll(load), staleTime: 5000, enabled });
 }
 
 export interface Catalog {

@@ -1,5 +1,4 @@
 import {
-  domUtils,
   EditorRenderer,
   FreeLayoutEditorProvider,
   PlaygroundLayer,
@@ -26,10 +25,9 @@ import {
 import { placed } from "@/graph/layout";
 import { CARD, sceneOf } from "@/graph/scene";
 import { t } from "@/i18n";
-import { nonce } from "@/lib/nonce";
 import { Controls, MINIMAP_STYLE } from "./Controls";
 import { Detour } from "./Detour";
-import { NODE_REGISTRIES, draw, markSelected, paintWires, setReadonly, wireOf } from "./drawing";
+import { NODE_REGISTRIES, draw, markSelected, outlineOf, paintWires, setReadonly, wireOf } from "./drawing";
 import { lineGestures, watchGestures } from "./gestures";
 import {
   CanvasContext,
@@ -42,6 +40,7 @@ import {
 import { NodeCard } from "./NodeCard";
 import { fit, reveal } from "./viewport";
 import { WireLabel } from "./WireLabel";
+import "./setStyle";
 import "@flowgram.ai/free-layout-editor/index.css";
 import "./canvas.css";
 
@@ -51,17 +50,6 @@ interface Props extends CanvasProps {
   /** More buttons for the toolbar. */
   tools?: ReactNode;
 }
-
-// FlowGram writes whole `style` attributes, which a strict CSP forbids. Setting the same properties is allowed.
-domUtils.setStyle = (element, styles) => {
-  const unitless = ["opacity", "zIndex", "scale"];
-  const entries = Object.entries(styles).map(([key, value]) => [
-    key,
-    typeof value === "number" && !unitless.includes(key) ? `${value}px` : value,
-  ]);
-  element.style.cssText = "";
-  Object.assign(element.style, Object.fromEntries(entries));
-};
 
 function options(current: () => CanvasState): FreeLayoutProps {
   const guide = "#2f9e77";
@@ -82,9 +70,10 @@ function options(current: () => CanvasState): FreeLayoutProps {
     ],
     onInit: (context) => {
       watchGestures(context, current);
-      // FlowGram would add this style element with no nonce, and restyle every card each time a pan begins.
-      const layer = context.playground.getLayer(PlaygroundLayer) as unknown as { cursorStyle: HTMLStyleElement };
-      Object.assign(layer.cursorStyle, { nonce, media: "not all" });
+      // FlowGram rewrites a style sheet for the cursor in every frame of a pan. An inert element takes its place.
+      Object.assign(context.playground.getLayer(PlaygroundLayer) ?? {}, {
+        cursorStyle: document.createElement("template"),
+      });
     },
   };
 }
@@ -93,13 +82,15 @@ function Surface({ ref, minimap = true, tools }: Pick<Props, "ref" | "minimap" |
   const context = useClientContext();
   const { scene, wireState, selected, onSelect, editing } = useCanvas();
   const element = useRef<HTMLDivElement>(null);
-  const fitted = useRef(false);
+  const drawn = useRef<string>(undefined);
   const { config } = context.playground;
 
   useEffect(() => {
-    draw(context, scene);
-    if (!fitted.current) fit(context, scene);
-    fitted.current = true;
+    // Typing in a form changes the graph at every key, and seldom its drawing.
+    const outline = outlineOf(scene);
+    if (outline !== drawn.current) draw(context, scene);
+    if (drawn.current === undefined) fit(context, scene);
+    drawn.current = outline;
   }, [context, scene]);
   useEffect(() => paintWires(context, wireState), [context, scene, wireState]);
   useEffect(() => setReadonly(context, !editing), [context, editing]);
@@ -150,7 +141,10 @@ function Surface({ ref, minimap = true, tools }: Pick<Props, "ref" | "minimap" |
       data-readonly={!editing}
       onDragOver={(event) => editing && event.dataTransfer.types.includes(NODE_DRAG_TYPE) && event.preventDefault()}
       onDrop={drop}
-      onPointerDown={() => getSelection()?.removeAllRanges()}
+      onPointerDown={({ currentTarget }) => {
+        getSelection()?.removeAllRanges();
+        if (!currentTarget.contains(document.activeElement)) currentTarget.focus();
+      }}
       onKeyDownCapture={choose}
       onFocus={({ target }) => target.matches(":focus-visible") && show(target.dataset.node)}
     >

@@ -107,6 +107,12 @@ function drawWires({ document: { linesManager } }: Context, { wires }: Scene): v
   }
 }
 
+/** Everything about a scene that FlowGram is told. */
+export function outlineOf({ cards, wires }: Scene): string {
+  const shapes = [...cards.values()].map(({ node, ...shape }) => [node.id, node.type, shape]);
+  return JSON.stringify([shapes, [...wires].map(([key, { drop, closesLoop }]) => [key, drop, closesLoop])]);
+}
+
 export function draw(context: Context, scene: Scene): void {
   const { entityManager } = context.playground;
   entityManager.changeEntityLocked = true;

@@ -59,7 +59,7 @@ export function ConfigForm({ graph, node, types, filters, issues, onChange, chil
     <SchemaForm
       schema={schema}
       scope={scope}
-      order={node.type === "condition" ? [] : FIRST}
+      order={node.type === "condition" ? ["todo"] : FIRST}
       shows={(key) => sectionOf(key, node) === section}
       value={config}
       onChange={(next) => onChange(asObject(next))}

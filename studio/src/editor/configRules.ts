@@ -4,7 +4,7 @@ import { asObject, type JsonObject } from "@/lib/json";
 
 const keys = (names: string) => names.split(/\s+/);
 
-export const FIRST = keys(`mode agentId skills skill method dataSourceId versionId items maxIterations bodyEntry
+export const FIRST = keys(`todo mode agentId skills skill method dataSourceId versionId items maxIterations bodyEntry
   branches url statement source prompt promptTemplate`);
 const RARE = keys(`systemPrompt model threadMode showToRunner attachments repair credentialRef idempotent
   followRedirects responseType maxRows onOverflow files encoding headerRow delimiter decimalMark parallelism`);
@@ -13,6 +13,9 @@ const AGENT_KEYS = keys(`agentId skills promptTemplate systemPrompt model respon
   showToRunner`);
 
 const APPLIES: Record<string, (config: JsonObject, type: string) => boolean> = {
+  todo: () => false,
+  workflowId: () => false,
+  versionNumber: () => false,
   fallback: (config) => config.onError === "continue",
   responseSchema: (config) => config.responseMode === "json",
   dependencies: (config) => config.runtime === "cpython",

@@ -34,7 +34,7 @@ function Picker({ query, options = [], none, many, value, onChange, required }: 
           onChange={(chosen) => onChange(chosen || undefined)}
         />
       )}
-      {help && <p className="muted fine">{help}</p>}
+      {help && <p className="field-help">{help}</p>}
       <ErrorNote error={query.error} />
     </>
   );

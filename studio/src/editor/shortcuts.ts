@@ -35,6 +35,8 @@ function commandFor(event: KeyboardEvent, commands: Commands): (() => void) | un
   if (chord && (key === "z" || key === "y")) return key === "y" || event.shiftKey ? commands.redo : commands.undo;
   if (!isOnCanvas()) return undefined;
   if (chord) return { a: commands.selectAll, d: commands.duplicate }[key];
+  // Focus falls to the page when a form's button removes itself, and a key pressed then is not meant for a node.
+  if (!focusIsIn(".canvas")) return undefined;
   const by = ARROWS[event.key];
   if (by && !event.altKey) return () => commands.nudge(by);
   return key === "delete" || key === "backspace" ? commands.remove : undefined;

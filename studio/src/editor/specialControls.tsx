@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import { blankComparison, ConditionBuilder } from "@/forms/ConditionBuilder";
 import { ListRows, refuseTaken } from "@/forms/Rows";
-import type { ControlProps } from "@/forms/scope";
+import { resolve, useScope, type ControlProps } from "@/forms/scope";
 import { LongTextEditor } from "@/forms/TextEditor";
 import { ValueEditor } from "@/forms/ValueEditor";
 import type { Graph, GraphNode } from "@/graph/types";
@@ -10,7 +10,7 @@ import { places, reach } from "@/graph/walk";
 import { t } from "@/i18n";
 import { asList, asObject, asText, isObject, withKey, type Json } from "@/lib/json";
 import { freeName } from "@/lib/lists";
-import { NameInput, Select, TextInput } from "@/ui/inputs";
+import { Checkboxes, NameInput, Select, TextInput } from "@/ui/inputs";
 import { AgentPicker, ChildInputs, ChildPicker, ModelPicker, SkillPicker, SourcePicker, SqlEditor } from "./pickers";
 
 const LONG_TEXTS = ["promptTemplate", "systemPrompt", "template", "prompt"];
@@ -66,6 +66,32 @@ function Actions({ value, onChange }: ControlProps) {
         />
       )}
     </ListRows>
+  );
+}
+
+function RetriedErrors({ schema, value, onChange }: ControlProps) {
+  const codes = asList(resolve(asObject(asList(schema.anyOf)[0]).items, useScope().root).enum).map(asText);
+  const modes = [
+    { value: "any", label: t("Any error") },
+    { value: "listed", label: t("Chosen errors") },
+  ];
+  const choose = (mode: string) => onChange(mode === "listed" ? ["WORKFLOW_TIMEOUT"] : mode || undefined);
+  return (
+    <>
+      <Select
+        value={Array.isArray(value) ? "listed" : asText(value)}
+        options={modes}
+        placeholder={t("Those marked retryable")}
+        onChange={choose}
+      />
+      {Array.isArray(value) && (
+        <Checkboxes
+          options={codes.map((code) => ({ value: code, label: code.replace("WORKFLOW_", "") }))}
+          value={value.map(asText)}
+          onChange={onChange}
+        />
+      )}
+    </>
   );
 }
 
@@ -128,6 +154,10 @@ export function specialControl(control: ControlProps, node: GraphNode, graph: Gr
       return <LongTextEditor language="python" {...text} />;
     case "content":
       return <ValueEditor long={!["csv", "xlsx", "json"].includes(asText(config.format))} {...control} />;
+    case "retry.on":
+      return <RetriedErrors {...control} />;
+    case "parallelism":
+      return <ValueEditor usual="number" {...control} />;
     case "branches":
       return <Branches {...control} />;
     case "actions":

@@ -44,7 +44,7 @@ interface Props extends ValueProps {
   wanted?: string[];
 }
 
-function Inner({ kind, value, onChange, label, placeholder, long, wanted }: Props & { kind: Kind }) {
+function Inner({ kind, usual, value, onChange, label, placeholder, long, wanted }: Props & { kind: Kind }) {
   const { completions } = useScope();
   switch (kind) {
     case "text": {
@@ -52,7 +52,7 @@ function Inner({ kind, value, onChange, label, placeholder, long, wanted }: Prop
       return <Editor label={label} placeholder={placeholder} value={asText(value)} onChange={onChange} />;
     }
     case "number":
-      return <NumberOrKeep label={label} value={value} onChange={onChange} />;
+      return <NumberOrKeep optional={usual === "number"} label={label} value={value} onChange={onChange} />;
     case "boolean":
       return (
         <Select
@@ -80,11 +80,11 @@ function Inner({ kind, value, onChange, label, placeholder, long, wanted }: Prop
 }
 
 /** While the box holds no number, as between "-" and "-1", the value stays what it was. */
-function NumberOrKeep({ value, onChange, label }: Props) {
+function NumberOrKeep({ value, onChange, label, optional }: Props & { optional: boolean }) {
   const [blank, setBlank] = useState(false);
   const change = (next: number | bigint | undefined) => {
     setBlank(next === undefined);
-    if (next !== undefined) onChange(next);
+    if (next !== undefined || optional) onChange(next);
   };
   return (
     <NumberInput
@@ -99,7 +99,7 @@ function NumberOrKeep({ value, onChange, label }: Props) {
 export function ValueEditor({ usual = "text", fixed, ...props }: Props) {
   const { value, onChange } = props;
   const kind = value === undefined ? usual : kindOf(value);
-  if (fixed && kind === usual) return <Inner kind={kind} {...props} />;
+  if (fixed && kind === usual) return <Inner kind={kind} usual={usual} {...props} />;
   const items = Object.entries(KINDS).map(([other, [icon, name, convert]]) => ({
     icon,
     label: t(name),
@@ -109,7 +109,7 @@ export function ValueEditor({ usual = "text", fixed, ...props }: Props) {
   return (
     <div className="item">
       <div className="grow">
-        <Inner kind={kind} {...props} />
+        <Inner kind={kind} usual={usual} {...props} />
       </div>
       <Menu
         items={items}

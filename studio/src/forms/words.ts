@@ -25,6 +25,9 @@ const ENGLISH = new Map(
     nodeTimeoutSeconds: "Node timeout (seconds)",
     statementTimeoutMs: "Query timeout (ms)",
     maxCostUsd: "Max cost (USD)",
+    on: "Errors to retry",
+    withinSeconds: "Deadline (seconds)",
+    todo: "Left to do",
     url: "URL",
     baseUrl: "Base URL",
     tokenUrl: "Token URL",
@@ -44,7 +47,7 @@ const ENGLISH = new Map(
   }),
 );
 
-const english = (key: string) => ENGLISH.get(key) ?? (/^[A-Z]+$/.test(key) ? key : humanize(key));
+const english = (key: string) => ENGLISH.get(key) ?? (/^[A-Z_]+$/.test(key) ? key : humanize(key));
 
 export function labelOf(name: string, schema: JsonObject, { catalog }: FormScope): string {
   return catalog

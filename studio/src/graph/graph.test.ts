@@ -188,3 +188,9 @@ test("a diff names what changed, ignores positions, and keeps what was removed i
   expect(fields.get("writer")?.map(({ path, after }) => [path, after])).toEqual([["config.promptTemplate", "new"]]);
   expect(routes(union).toSorted()).toEqual(routes(review).toSorted());
 });
+
+test("a chain as long as the server allows is laid out", () => {
+  const nodes = Array.from({ length: 2000 }, (_, index) => ({ id: `n${index}`, type: "agent" }));
+  const chain = { nodes, edges: nodes.slice(1).map(({ id }, index) => ({ source: `n${index}`, target: id })) };
+  expect(new Set(placed(chain, types).nodes.map((node) => stringify(node.position))).size).toBe(2000);
+});

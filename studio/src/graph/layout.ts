@@ -10,6 +10,38 @@ import { backEdges, edgesOf, nodesOf, places } from "./walk";
 const SHORTEST_ROW = 4 * (CARD.width + GAP.x);
 const ROW_GAP = 96;
 
+/** dagre recurses once a node, and runs out of stack on a long chain. */
+const MOST_FOR_DAGRE = 400;
+
+/** Plain columns by distance from the start, for the largest graphs. Nodes on a cycle stay where they were first reached. */
+function stack(cards: Card[], edges: Edge[]): Map<string, Box> {
+  const outgoing = groupBy(edges, (edge) => edge.source);
+  const waiting = groupBy(edges, (edge) => edge.target);
+  const depths = new Map<string, number>();
+  const ready = cards.map((card) => card.node.id).filter((id) => !waiting.has(id));
+  for (const id of ready)
+    for (const { target } of outgoing.get(id) ?? []) {
+      depths.set(target, Math.max(depths.get(target) ?? 0, (depths.get(id) ?? 0) + 1));
+      waiting.get(target)?.pop();
+      if (waiting.get(target)?.length === 0) ready.push(target);
+    }
+  const columns = [...groupBy(cards, (card) => String(depths.get(card.node.id) ?? 0))].toSorted(
+    ([a], [b]) => Number(a) - Number(b),
+  );
+  const boxes = new Map<string, Box>();
+  let left = 0;
+  for (const [, column] of columns) {
+    const width = Math.max(...column.map((card) => card.box.width));
+    let y = 0;
+    for (const { node, box } of column) {
+      boxes.set(node.id, { ...box, x: left + (width - box.width) / 2, y });
+      y += box.height + GAP.y;
+    }
+    left += width + GAP.x;
+  }
+  return boxes;
+}
+
 function rank(cards: Card[], edges: Edge[]): Map<string, Box> {
   const graph = new dagre.graphlib.Graph();
   const ranker = cards.length > 200 ? "longest-path" : "network-simplex";
@@ -99,7 +131,7 @@ function layOutBody<B extends Body>(body: B, types: NodeTypes, keepPlaced: boole
     ({ source, target }) => source !== target && loose.has(source) && loose.has(target),
   );
   const forward = edges.filter((edge) => !back.has(edge));
-  const boxes = rank([...loose.values()], forward);
+  const boxes = (loose.size > MOST_FOR_DAGRE ? stack : rank)([...loose.values()], forward);
   const columns = straighten(boxes, forward);
   const spans = edges.map((edge) => {
     const ends = [edge.source, edge.target].map((id) => boxes.get(id)?.x ?? 0);

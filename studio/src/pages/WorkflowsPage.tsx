@@ -8,10 +8,11 @@ import { VersionBadge } from "@/app/WorkflowFrame";
 import { t } from "@/i18n";
 import { useSettled, useTitle } from "@/lib/hooks";
 import { Button } from "@/ui/Button";
+import { FormDialog } from "@/ui/Dialog";
 import { SearchInput, Segmented } from "@/ui/inputs";
 import { Menu } from "@/ui/Menu";
 import { Page, PagedTable } from "@/ui/Page";
-import { Empty, ErrorNote } from "@/ui/States";
+import { Empty, ErrorNote, Note } from "@/ui/States";
 import { Time } from "@/ui/Time";
 import { NewWorkflow } from "./NewWorkflow";
 import { useWorkflowActions } from "./workflowActions";
@@ -41,7 +42,7 @@ export default function WorkflowsPage() {
   );
   const importing = useMutation({
     mutationFn: importFile,
-    onSuccess: ({ id }) => navigate(`/workflows/${id}`),
+    onSuccess: ({ id, notes }) => notes.length || navigate(`/workflows/${id}`),
     meta: { showsErrors: true },
   });
 
@@ -125,6 +126,24 @@ export default function WorkflowsPage() {
         ]}
       />
       {creating && <NewWorkflow onClose={() => setCreating(false)} />}
+      {!!importing.data?.notes.length && (
+        <FormDialog
+          title={t("Imported, with differences")}
+          description={t("These nodes do not work quite as they did in Coze.")}
+          action={t("Open")}
+          onSubmit={() => navigate(`/workflows/${importing.data.id}`)}
+          onClose={() => {
+            importing.reset();
+            void workflows.refetch();
+          }}
+        >
+          {importing.data.notes.map(({ nodeId, message }, index) => (
+            <Note key={index}>
+              <code>{nodeId}</code> {message}
+            </Note>
+          ))}
+        </FormDialog>
+      )}
       {dialog}
     </Page>
   );

@@ -19,7 +19,7 @@ import { useSettled } from "@/lib/hooks";
 import { asObject } from "@/lib/json";
 import { Button } from "@/ui/Button";
 import { Panel } from "@/ui/Panel";
-import { Await, ErrorNote } from "@/ui/States";
+import { Await, ErrorNote, Note } from "@/ui/States";
 import { StatusBadge } from "@/ui/Status";
 import { ForkDialog } from "./ForkDialog";
 import { foremost, marksOf, wireStateOf } from "./marks";
@@ -174,6 +174,9 @@ function Watch({
           }
         >
           <ErrorNote error={error} />
+          {story.sketched && (
+            <Note>{t("This run's events have expired. Its steps are shown from their records.")}</Note>
+          )}
           <RunOverview run={run} story={story} timeline={timeline(story.steps)} />
         </Panel>
       )}

@@ -23,7 +23,9 @@ export function foremost(steps: Step[]): Step | undefined {
   return steps.at(-1);
 }
 
-function markOf(steps: Step[]): Mark {
+function markOf(steps: Step[], story: Story): Mark {
+  const isAroundFailure = ({ error, nodeId }: Step) =>
+    error?.nodeId !== nodeId && story.byNode.has(asText(error?.nodeId));
   const step = foremost(steps);
   const ran = steps.filter((other) => other.status !== "skipped");
   const timed = ran.filter((other) => other.durationMs !== undefined);
@@ -36,12 +38,13 @@ function markOf(steps: Step[]): Mark {
   return {
     status: step?.status,
     caption: caption.filter(Boolean).join(" · "),
-    problem: step?.status === "failed" ? asText(step.error?.message) : undefined,
+    // A container repeats the error of what failed inside it.
+    problem: step?.status === "failed" && !isAroundFailure(step) ? asText(step.error?.message) : undefined,
   };
 }
 
 export const marksOf = (story: Story): Map<string, Mark> =>
-  new Map([...story.byNode].map(([id, steps]) => [id, markOf(steps)]));
+  new Map([...story.byNode].map(([id, steps]) => [id, markOf(steps, story)]));
 
 export function wireStateOf(story: Story, marks: Map<string, Mark>, edge: Edge): WireState | undefined {
   const [source, target] = [marks.get(edge.source)?.status, marks.get(edge.target)?.status];

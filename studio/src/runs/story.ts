@@ -62,6 +62,7 @@ export function addUsage(a: Usage | undefined, b: Usage | undefined): Usage | un
 export class Story {
   seq = 0;
   ended = false;
+  sketched = false;
   /** Goes up with each event that changes the run's own record: its status, questions or files. */
   turns = 0;
   usage?: Usage;
@@ -71,7 +72,18 @@ export class Story {
   private readonly byPath = new Map<string, Step>();
   private readonly portsTaken = new Map<string, Set<Json>>();
 
+  /** Fills the story in from the run's records, once its events have expired. These do not say which ports were taken. */
+  sketch(records: { nodeId: string; path: string; status: string; attempt: number; data: JsonObject }[]): void {
+    for (const { nodeId, path, status, attempt, data } of records)
+      this.settle(Object.assign(this.stepAt(path, nodeId), { attempt }), status, data);
+    this.sketched = true;
+    this.seq++;
+    this.end();
+  }
+
   took(edge: Edge): boolean {
+    if (this.sketched)
+      return [edge.source, edge.target].every((id) => this.byNode.get(id)?.some((step) => step.status !== "skipped"));
     return this.portsTaken.get(edge.source)?.has(edge.sourcePort ?? null) ?? false;
   }
 

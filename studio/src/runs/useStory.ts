@@ -1,5 +1,7 @@
 import { useEffect, useState } from "react";
-import { isPassing, readEvents, send } from "@/api/client";
+import { api, ApiError, isPassing, readEvents, send } from "@/api/client";
+import { loadAll } from "@/api/queries";
+import { asObject } from "@/lib/json";
 import { Story, type RunEvent } from "./story";
 
 const PAINT_EVERY_MS = 60;
@@ -13,6 +15,16 @@ export interface Following {
   seq: number;
   reconnecting?: boolean;
   error?: unknown;
+}
+
+async function sketch(runId: string, story: Story): Promise<void> {
+  const records = await loadAll((query) => api("get", "/api/workflows/runs/{}/nodes", { ids: [runId], query }));
+  story.sketch(
+    records.map(({ error, usage, startedAt, finishedAt, ...record }) => ({
+      ...record,
+      data: asObject({ error, usage, durationMs: Date.parse(finishedAt ?? startedAt) - Date.parse(startedAt) }),
+    })),
+  );
 }
 
 /** Reads a run's events from the first, then live, and takes the stream up again wherever it breaks. */
@@ -49,6 +61,11 @@ async function follow(
       );
       if (story.ended || response.status === 204) return;
     } catch (error) {
+      if (error instanceof ApiError && error.code === "WORKFLOW_EVENTS_EXPIRED")
+        return sketch(runId, story).then(
+          () => report({}),
+          (error: unknown) => report({ error }),
+        );
       if (!isPassing(error)) return report({ error, reconnecting: false });
     } finally {
       clearTimeout(watchdog);

@@ -68,9 +68,12 @@ const isFlatRecord = (value: Json): value is JsonObject =>
 const isProse = (value: unknown): value is string =>
   typeof value === "string" && /^(#{1,6} |\|.*\|$|[-*] )/m.test(value) && value.includes("\n");
 
+const isShortList = (value: unknown) =>
+  Array.isArray(value) && value.length < 12 && !value.some(isBranch) && stringify(value).length < 60;
+
 function Entry({ name, value, depth }: { name: string; value: Json | undefined; depth: number }) {
   const [open, setOpen] = useState(depth < 2);
-  if (!isBranch(value) && !isProse(value))
+  if ((!isBranch(value) && !isProse(value)) || isShortList(value))
     return (
       <div className="entry">
         <span className="key">{name}</span>

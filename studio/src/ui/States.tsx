@@ -39,6 +39,11 @@ export function Failed({ error, onRetry }: { error: unknown; onRetry: () => unkn
   return (
     <Empty icon={CircleAlert} title={t("This could not be loaded")} text={messageOf(error)}>
       <Button onClick={onRetry}>{t("Try again")}</Button>
+      {/^#\/(workflows|runs)\//.test(location.hash) && (
+        <a className="button ghost" href="#/">
+          {t("All workflows")}
+        </a>
+      )}
     </Empty>
   );
 }
@@ -67,6 +72,10 @@ export function Await<T>({ query, children }: { query: UseQueryResult<T>; childr
 export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: unknown }> {
   override state: { error?: unknown } = {};
   static getDerivedStateFromError = (error: unknown) => ({ error });
+
+  override componentDidCatch() {
+    addEventListener("hashchange", () => this.setState({ error: undefined }), { once: true });
+  }
 
   override render() {
     const { error } = this.state;
