@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute, iter_route_contexts
 
-from deertrail.api import refusals, studio
+from deertrail.api import mcp, refusals, studio
 from deertrail.api.identify import identify
 from deertrail.api.routes import (
     audit,
@@ -18,10 +18,12 @@ from deertrail.api.routes import (
     data_sources,
     embed,
     events,
+    examples,
     files,
     grants,
     health,
     metrics,
+    planning,
     runs,
     transfer,
     workflows,
@@ -36,6 +38,7 @@ ROUTERS = (
     events.router,
     files.router,
     catalogue.router,
+    examples.router,
     data_sources.router,
     health.router,
     metrics.router,
@@ -47,9 +50,12 @@ ROUTERS = (
     grants.router,
     coze.router,
     transfer.router,
+    planning.router,
+    mcp.router,
     workflows.router,
 )
 
+_COZE_HEADERS = ("X-Requested-With", "X-Locale", "Agw-Js-Conv")
 # FastAPI's own instrumentation can record request bodies.
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
@@ -84,7 +90,7 @@ def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] 
             CORSMiddleware,
             allow_origins=settings.embed.allowed_origins,
             allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
-            allow_headers=["Authorization", "Last-Event-ID"],
+            allow_headers=["Authorization", "Last-Event-ID", *_COZE_HEADERS],
             expose_headers=["Content-Disposition"],
         )
     for router in (*ROUTERS, studio.router(settings.embed.allowed_origins)):

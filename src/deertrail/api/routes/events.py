@@ -14,7 +14,6 @@ router = new_router(f"{WORKFLOWS}/runs/{{run_id}}", "events")
 
 AfterSeq = Annotated[int, Query(ge=0, lt=2**31, description="Only events with a higher `seq`.")]
 _EVENT_FRAMES = {
-    "schema": {"type": "string"},
     "itemSchema": {
         "type": "object",
         "properties": {
