@@ -48,7 +48,6 @@ async def measure(store, outside_url):
         for title, build, size in (("2,000-node chain", chain, 2000), ("10,000 items", items, 10_000)):
             (small, _), (large, frames) = stages(server.api, build(size // 10)), stages(server.api, build(size))
             for stage, seconds in large.items():
-                print(
-                    f"| {title}: {stage} | {small[stage] * 1000:.0f} ms | {seconds * 1000:.0f} ms | {seconds / small[stage] / 10:.2f}x |"
-                )
+                times = f"{small[stage] * 1000:.0f} ms | {seconds * 1000:.0f} ms"
+                print(f"| {title}: {stage} | {times} | {seconds / small[stage] / 10:.2f}x |")
         print(f"\nReplay: {frames / large['read its events']:,.0f} events/s")

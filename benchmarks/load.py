@@ -52,9 +52,8 @@ async def streams(server):
             transport, reader = await asyncio.get_running_loop().create_connection(
                 Reader, api.base_url.host, api.base_url.port
             )
-            transport.write(
-                f"GET {path} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {api.token}\r\nConnection: close\r\n\r\n".encode()
-            )
+            headers = f"Host: a\r\nAuthorization: Bearer {api.token}\r\nConnection: close"
+            transport.write(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
             readers.append(reader)
     all_open = time.time() + 0.5
     await asyncio.sleep(SECONDS / 2)

@@ -34,7 +34,8 @@ def parse(text: str | bytes, max_depth: int = MAX_DEPTH) -> Json:
             return clean(json.loads(text, parse_constant=_refuse_number), max_depth)
     except RecursionError:
         raise _too_deep(max_depth) from None
-    if depth_exceeds(value, max_depth):
+    openers = text.count("[") + text.count("{") if isinstance(text, str) else text.count(b"[") + text.count(b"{")
+    if openers > max_depth and depth_exceeds(value, max_depth):
         raise _too_deep(max_depth)
     return value
 

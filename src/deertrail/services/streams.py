@@ -114,14 +114,15 @@ async def _stream(
             envelopes: list[Envelope] = []
             try:
                 if clock() >= check_due or changes_seen != hub.access_changes:
-                    check_due, changes_seen = clock() + RECHECK_SECONDS, hub.access_changes
+                    # Rounded, so that the checks of many readers fall together and share their queries.
+                    check_due, changes_seen = round(clock() + RECHECK_SECONDS, 1), hub.access_changes
                     await recheck(watch)
                 if reader.after < watch.last_seq:
-                    envelopes = reader.follow_on(watch.recent) or await reader.from_database()
+                    envelopes = reader.follow_on(watch.chunks_after(reader.after)) or await reader.from_database()
             except WorkflowError:
                 return  # The reader reconnects, and is then told why.
             if envelopes or clock() >= heartbeat_due:
                 yield envelopes
                 heartbeat_due = clock() + HEARTBEAT_SECONDS
             else:
-                await watch.changed(min(check_due, heartbeat_due) - clock())
+                await watch.changed(min(check_due, heartbeat_due))

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 
 from deertrail.store.database import Database, DatabaseDownError
 from deertrail.store.events import Chunk, News
@@ -15,46 +16,56 @@ SLOW_POLL_SECONDS = 0.5
 
 
 class Watch:
-    """One run, shared by all its readers here. A reader that falls behind `recent` goes to the database."""
+    """One run, shared by all its readers here. A reader that falls behind its ring goes to the database."""
 
     def __init__(self) -> None:
         self.last_seq = 0
         self.status = ""
-        self.recent: deque[Chunk] = deque()
+        self._recent: deque[Chunk] = deque()
         self.readers = 0
         self._recent_bytes = 0
-        self._waiters: set[asyncio.Future[None]] = set()
+        self._waiters: list[asyncio.Future[None]] = []
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = 0.0
 
     def learn(self, news: News) -> None:
         if news.last_seq < self.last_seq or (news.last_seq, news.status) == (self.last_seq, self.status):
             return
         self.last_seq, self.status = news.last_seq, news.status
         for chunk in news.chunks:
-            self.recent.append(chunk)
+            self._recent.append(chunk)
             self._recent_bytes += len(chunk.body)
         while self._recent_bytes > RECENT_BYTES:
-            self._recent_bytes -= len(self.recent.popleft().body)
+            self._recent_bytes -= len(self._recent.popleft().body)
         self.wake()
 
+    def chunks_after(self, seq: int) -> list[Chunk]:
+        """What the ring has, which may not reach back that far."""
+        return list(takewhile(lambda chunk: chunk.last_seq > seq, reversed(self._recent)))[::-1]
+
     def wake(self) -> None:
-        for waiter in self._waiters:
-            _resolve(waiter)
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
-    async def changed(self, seconds: float) -> None:
-        """Returns at the next news, or after that long."""
+    def changed(self, deadline: float) -> Awaitable[None]:
+        """Ends at the next news, and at the latest when the loop's clock reaches the deadline."""
         loop = asyncio.get_running_loop()
-        self._waiters.add(waiter := loop.create_future())
-        timer = loop.call_later(seconds, _resolve, waiter)
-        try:
-            await waiter
-        finally:
-            timer.cancel()
-            self._waiters.discard(waiter)
+        # Readers wait many times a second, mostly with the same deadline, so they share one timer.
+        if self._alarm is None or deadline < self._alarm_at:
+            self.silence()
+            self._alarm, self._alarm_at = loop.call_at(deadline + 0.001, self._ring), deadline
+        self._waiters.append(waiter := loop.create_future())
+        return waiter
 
+    def silence(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
 
-def _resolve(waiter: asyncio.Future[None]) -> None:
-    if not waiter.done():
-        waiter.set_result(None)
+    def _ring(self) -> None:
+        self._alarm = None
+        self.wake()
 
 
 class Hub:
@@ -83,7 +94,7 @@ class Hub:
         finally:
             watch.readers -= 1
             if not watch.readers:
-                del self._watches[run_id]
+                self._watches.pop(run_id).silence()
 
     def stir(self) -> None:
         """Something has happened elsewhere, perhaps to a run that was at rest."""
