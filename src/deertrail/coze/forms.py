@@ -58,7 +58,7 @@ class Form:
         return data(node.id, name)
 
     def routes(self, piece: Piece, port: str, target: str) -> list[Exit]:
-        """The ways out that an edge from Coze's port stands for. None, if the node has no such port."""
+        """The ways out that an edge from Coze's port stands for, given its target's id. Empty if the node has no such port."""
         found = piece.exits.get(port) or (piece.exits.get("") if port != "branch_error" else None)
         return [found] if found else []
 
@@ -67,8 +67,8 @@ def declared(holder: Expr, outputs: dict[str, Variable], name: str) -> Expr:
     """An output from an object whose types are not to be trusted."""
     variable = outputs.get(name, Variable())
     if variable.fields:  # If it is missing, it becomes an object of nulls.
-        return holder.coerced(an_object({name: variable}).shape()).field([name])
-    return holder.field([name]).coerced(variable.shape())
+        return holder.coerced(an_object({name: variable}).shape).field([name])
+    return holder.field([name]).coerced(variable.shape)
 
 
 class _NoCounterpart(Form):

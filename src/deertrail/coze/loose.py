@@ -38,3 +38,7 @@ def by_name(value: Json, *keys: str) -> dict[str, Json]:
 
 def content_of(input: Json) -> Json:
     return dig(input, "value", "content")
+
+
+def is_position(value: Json) -> bool:
+    return all(type(place := dig(value, axis)) in (int, float) and abs(place) < 1e9 for axis in "xy")

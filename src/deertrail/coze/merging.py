@@ -29,7 +29,10 @@ def merged(original: dict[str, Json], drawn: dict[str, Json], saved: dict[str, J
         if ((ends := _ends(edge)) in after or ends not in before) and gone.isdisjoint(ends[:2])
     ]
     top = _three_way(original, without(drawn, *_NOT_MERGED), without(saved, *_NOT_MERGED))
-    return {**top, "nodes": nodes, "edges": kept + added}
+    # A half-made graph that lacks one of the lists gains it only once there is something to put in it.
+    return top | {
+        key: each for key, each in (("nodes", nodes), ("edges", kept + added)) if each or objects_in(original, key)
+    }
 
 
 def _ends(edge: dict[str, Json]) -> tuple[str, str, str]:

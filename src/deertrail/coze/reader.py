@@ -11,7 +11,7 @@ from deertrail.coze.canvas import BRANCH, ERROR_OUTPUTS, FAIL, FALL_BACK, Canvas
 from deertrail.coze.forms import Piece, form_of
 from deertrail.coze.loose import by_name, content_of, dig, number_at, object_at, objects_at, text_at
 from deertrail.coze.resources import Resources
-from deertrail.coze.terms import Expr, Term, data, expr, path, status, written
+from deertrail.coze.terms import Expr, Term, data, expr, inline, path, status, written
 from deertrail.coze.variables import ANY, Variable, an_object, read_variable
 from deertrail.graph.expressions.syntax import parse_template, shorten
 from deertrail.jsontext import Json
@@ -33,6 +33,8 @@ class Conversion:
     build_body: Callable[[Node], Piece]
     notes: list[tuple[str, str]] = field(default_factory=list)
     """What the author should know but need not fix, by node id."""
+    size: int = 0
+    """How much has been written for references and placeholders, each of which may repeat something large."""
 
 
 class Reader:
@@ -47,6 +49,12 @@ class Reader:
 
     def note(self, message: str) -> None:
         self.conversion.notes.append((self.id, message))
+
+    def counted(self, term: Term) -> Term:
+        self.conversion.size += len(inline(term))
+        if self.conversion.size > self.resources.limits.max_request_bytes:
+            raise self.resources.limits.exceeded("max_request_bytes", "The canvas's graph would have more bytes")
+        return term
 
     def inputs(self, key: str = "inputParameters", *, fill: bool = True) -> dict[str, Input]:
         for name in (named := by_name(self.fields, key)):
@@ -65,6 +73,7 @@ class Reader:
     def input(self, raw: Json, what: str, *, fill: bool = True) -> Input:
         """`what` names the input at the start of a sentence. With `fill`, a null scalar becomes its type's zero."""
         variable = read_variable(raw)
+        term: Term
         match text_at(raw, "value", "type"):
             case "object_ref":
                 fields = by_name(raw, "schema").items()
@@ -75,7 +84,7 @@ class Reader:
                 term = self._literal(content_of(raw), variable, what)
             case _:
                 term = self.referred(raw, what)
-                term = term.coerced(variable.shape()) if isinstance(term, Expr) else term
+                term = term.coerced(variable.shape) if isinstance(term, Expr) else term
         return Input(filled(term, variable) if fill else term, variable)
 
     def referred(self, raw: Json, what: str) -> Term:
@@ -100,23 +109,25 @@ class Reader:
             self.todo(f'{what} reads the node "{source.title if source else node_id}", which {state}. Choose another.')
             return None
         if source is self.node.parent and keys:
-            return self._of_this_pass(source, keys, what)
+            return self.counted(self._of_this_pass(source, keys, what))
         if not keys:
             names = [*source.outputs, *(ERROR_OUTPUTS if source.on_error != FAIL else ())]
-            return {name: _output(source, name) for name in names}
+            return self.counted({name: _output(source, name) for name in names})
         term = _output(source, keys[0])
         if term is None:
             return None
-        return replace(expr(term).field(keys[1:]), skipped_with=source.id if source in canvas.skippable else None)
+        part = _part(expr(term), source.outputs.get(keys[0], Variable()), keys[1:])
+        return self.counted(replace(part, skipped_with=source.id if source in canvas.skippable else None))
 
     def _of_this_pass(self, loop: Node, keys: list[str], what: str) -> Term:
         name, *rest = keys
         lists = lists_of(loop)
-        if name in variables_of(loop):
-            return variable_after(loop, name, self._upstream).field(rest)
+        if name in (variables := variables_of(loop)):
+            return _part(variable_after(loop, name, self._upstream), read_variable(variables[name]), rest)
         if name in lists:
             item = path("loops", loop.id, "item", *([name] if len(lists) > 1 else []))
-            return item.known(read_variable(lists[name]).at([0]).shape()).field(rest)
+            element = read_variable(lists[name]).at([0])
+            return _part(item.known(element.shape), element, rest)
         if name == "index":
             return path("loops", loop.id, "index", shape="integer", settled=True)
         self.todo(f'{what} reads "{shorten(name)}", which "{loop.title}" does not give its body. Choose another.')
@@ -196,6 +207,11 @@ def variable_after(loop: Node, name: str, earlier: list[Node]) -> Expr:
         for at, holder in enumerate([*holders, path("loops", loop.id, "vars")])
     )
     return Expr(code).field([name])
+
+
+def _part(whole: Expr, variable: Variable, keys: list[str]) -> Expr:
+    steps = variable.drilled(keys)
+    return whole.field(keys) if steps == keys else whole.pipe("get", steps, None)
 
 
 def _output(node: Node, name: str) -> Term:

@@ -37,10 +37,11 @@ def split(template: str) -> Iterator[str | Placeholder]:
             yield Placeholder(part) if at % 2 else part
 
 
-def render(template: str, inputs: dict[str, Input], list_separator: str | None = None) -> str | Joined:
+def render(at: Reader, template: str, inputs: dict[str, Input], list_separator: str | None = None) -> str | Joined:
     """With a separator, lists are joined rather than written as JSON."""
+    parts = split(template)
     return joined(
-        *(part if isinstance(part, str) else _as_text(part, inputs, list_separator) for part in split(template))
+        *(each if isinstance(each, str) else at.counted(_as_text(each, inputs, list_separator)) for each in parts)
     )
 
 

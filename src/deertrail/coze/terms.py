@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 from deertrail.graph.expressions import as_text
@@ -78,14 +79,12 @@ def expr(term: Term) -> Expr:
 def joined(*terms: Term) -> str | Joined:
     """The terms as one text."""
     parts: list[str | Expr] = []
-    for term in terms:
-        for part in term.parts if isinstance(term, Joined) else [term]:
-            if not is_constant(part):
-                parts.append(expr(part))
-            elif parts and isinstance(parts[-1], str):
-                parts[-1] += as_text(part)
-            elif text := as_text(part):
-                parts.append(text)
+    pieces = (part for term in terms for part in (term.parts if isinstance(term, Joined) else [term]))
+    for is_fixed, run in groupby(pieces, is_constant):
+        if not is_fixed:
+            parts += map(expr, run)
+        elif text := "".join(map(as_text, run)):
+            parts.append(text)
     if all(isinstance(part, str) for part in parts):
         return "".join(map(str, parts))
     return Joined(f"{inline(parts)} | join", "string", True, None, tuple(parts))

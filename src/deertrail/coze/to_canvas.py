@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from deertrail import jsontext
 from deertrail.coze import kinds
 from deertrail.coze.canvas import literal
-from deertrail.coze.loose import dig, object_at, text_at
+from deertrail.coze.loose import dig, is_position, object_at, text_at
 from deertrail.coze.nodes.kept import as_code
 from deertrail.coze.resources import model_number
 from deertrail.coze.terms import Expr, Term, inline, is_constant, joined
@@ -128,7 +128,7 @@ class _Drawer:
 
     def _kept(self, id: str) -> dict[str, Json]:
         node = self._nodes[id]
-        ports = {target: each for target, each in self._ports[id].items() if each != [None]}
+        ports = {self._ids[target]: each for target, each in self._ports[id].items() if each != [None]}
         fields = {"inputParameters": [], "language": 5, "code": as_code(node, ports)}
         drawn = _node(
             self._ids[id], kinds.CODE, self._title(id), fields, declarations_of({"properties": _data_of(node)})
@@ -160,9 +160,7 @@ class _Drawer:
 
     def _positions(self) -> dict[str, dict[str, float]]:
         given = {id: object_at(self._nodes, id, "position") for id in self._ids}
-        if all(
-            type(each.get(axis)) in (int, float) and abs(each[axis]) < 1e9 for each in given.values() for axis in "xy"
-        ):
+        if all(map(is_position, given.values())):
             return {id: {axis: each[axis] * SCALE for axis in "xy"} for id, each in given.items()}
         try:
             order = list(reversed(list(TopologicalSorter(self._ports).static_order())))

@@ -6,7 +6,7 @@ import deertrail.coze.nodes  # noqa: F401 - registers the forms
 from deertrail.coze import kinds
 from deertrail.coze.canvas import BRANCH, DEFAULT_PORT, ERROR_PORT, Canvas, Node
 from deertrail.coze.forms import NO_COUNTERPART, Exit, Piece, form_of, graph_edge, graph_node
-from deertrail.coze.loose import dig, object_at, text_at
+from deertrail.coze.loose import dig, is_position, object_at, text_at
 from deertrail.coze.reader import Conversion, Reader
 from deertrail.coze.resources import Resources
 from deertrail.graph.hashing import walk_nodes
@@ -39,7 +39,7 @@ class _Converter:
         self._assemble(self._canvas.nodes, whole)
         graph = {"schemaVersion": "1.0", **whole.graph_fields, "nodes": whole.nodes, "edges": whole.edges}
         # Where nodes were added or nested, the canvas's positions would overlap, so editors lay the graph out anew.
-        if len(whole.nodes) == len(self._placed) and all(_has_position(node) for node, _ in self._placed):
+        if len(whole.nodes) == len(self._placed) and all(is_position(node.position) for node, _ in self._placed):
             for node, converted in self._placed:
                 converted["position"] = {axis: node.position[axis] for axis in "xy"}
         if settings := self._settings(graph):
@@ -90,7 +90,7 @@ class _Converter:
         wired = set()
         for edge in node.outgoing:
             target = pieces.get(edge.target)
-            routes = form.routes(piece, edge.port, target.entry if target else "")
+            routes = form.routes(piece, edge.port, edge.target.id)
             wired.update(routes)
             if not routes:
                 at.todo(f'The edge to "{edge.target.title}" leaves by a port that this node does not have. Redraw it.')
@@ -129,7 +129,3 @@ def _build(at: Reader) -> Piece:
 
 def _lacks_counterpart(node: Node) -> bool:
     return form_of(node) is NO_COUNTERPART or any(map(_lacks_counterpart, node.body))
-
-
-def _has_position(node: Node) -> bool:
-    return all(type(node.position.get(axis)) in (int, float) for axis in "xy")

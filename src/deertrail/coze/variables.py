@@ -1,6 +1,7 @@
 """Coze's variable declarations, as shapes for `coerce` and as JSON Schemas, and back."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from deertrail.coze.loose import dig, number_at, object_at, objects_at, text_at
 from deertrail.graph.expressions.coercion import Coercion, read_shape
@@ -31,18 +32,33 @@ class Variable:
     def zero(self) -> Json:
         return _ZEROS.get(self.type)
 
-    def shape(self, *, demanding: bool = False) -> Json:
+    @cached_property
+    def shape(self) -> Json:
         if self.type == "list":
-            return [self.element.shape(demanding=demanding)] if self.element else []
+            return [self.element.shape] if self.element else []
         if self.type == "object":
-            return {
-                name + "!" * (demanding and inner.required): inner.shape(demanding=demanding)
-                for name, inner in self.fields.items()
-            }
+            return {name: inner.shape for name, inner in self.fields.items()}
         return JSON_TYPES.get(self.type, ANY)
 
+    @property
+    def demanding_shape(self) -> Json:
+        """With the required fields marked."""
+        if self.fields:
+            return {name + "!" * inner.required: inner.demanding_shape for name, inner in self.fields.items()}
+        return [self.element.demanding_shape] if self.element else self.shape
+
+    def drilled(self, keys: list[str]) -> list[str | int]:
+        """The steps of a dotted path. Where it goes through a list, it means the first element."""
+        steps: list[str | int] = []
+        variable = self
+        for key in keys:
+            further: list[str | int] = [0, key] if variable.type == "list" else [key]
+            steps += further
+            variable = variable.at(further)
+        return steps
+
     def convert(self, value: Json) -> Json:
-        return Coercion(MB).convert(value, read_shape(self.shape()))
+        return Coercion(MB).convert(value, read_shape(self.shape))
 
     def at(self, steps: list[str | int]) -> "Variable":
         found: Variable | None = self

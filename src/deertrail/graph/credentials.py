@@ -134,7 +134,11 @@ def credential_in_prose(text: str, *, is_code: bool = False) -> str | None:
     if any(_looks_random(token, 16) for token in _BEARER.findall(text)):
         return "a bearer token"
     for name, quote, value in _ASSIGNMENT.findall(text):
-        is_a_word = value.isalpha() and not _looks_random(value, 12) and not (quote and is_code and len(value) >= 8)
+        is_a_word = (
+            value.rstrip(".!?").isalpha()
+            and not _looks_random(value, 12)
+            and not (quote and is_code and len(value) >= 8)
+        )
         is_a_name = _SECRET_NAME.search(re.sub(r"[\W_]", "", value.lower())) or _IDENTIFIER.fullmatch(value)
         if (quote or not is_code) and not (is_a_word or is_a_name) and is_literal_credential(name, value):
             return "a credential"

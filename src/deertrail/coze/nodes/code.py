@@ -60,17 +60,23 @@ class Code(Form):
         source = text_at(at.fields, "code")
         if number_at(at.fields, "language") != _PYTHON:
             at.todo("Only Python can be run. Choose Python as the language, and rewrite the code in it.")
-            commented = "".join(f"# {line}\n" for line in source.splitlines())
-            source = f"{commented}\n\ndef main(inputs):\n    return {{}}\n"
+            source = _set_aside(source)
         elif (tree := outline.parse(source)) is None or {"main", "*"} & outline.bound_names(tree, top_level=True):
-            source = _adapted(source, tree, an_object(at.node.outputs).shape(demanding=True))
+            source = _adapted(source, tree, an_object(at.node.outputs).demanding_shape)
         else:
             at.todo("The code defines no main. Add: async def main(args: Args) -> Output:")
+            source = _set_aside(source)
         config = {"source": source, "inputs": written(at.terms())}
         return single(at.id, "code", config | at.attempts() | at.error_settings())
 
     def output(self, node: Node, name: str) -> Term:
         return declared(data(node.id), node.outputs, name)
+
+
+def _set_aside(source: str) -> str:
+    """Keeps the text for whoever rewrites it, in a form that draws no further issues."""
+    commented = "".join(f"# {line}\n" for line in source.splitlines())
+    return f"{commented}\n\ndef main(inputs):\n    raise NotImplementedError\n"
 
 
 def _adapted(source: str, tree: ast.Module | None, shape: Json) -> str:

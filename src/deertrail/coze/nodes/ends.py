@@ -18,7 +18,7 @@ class Start(Form):
         return piece
 
     def output(self, node: Node, name: str) -> Term:
-        return path("inputs", name, shape=node.outputs.get(name, Variable()).shape())
+        return path("inputs", name, shape=node.outputs.get(name, Variable()).shape)
 
 
 @converts(kinds.END)
@@ -32,7 +32,7 @@ class End(Form):
         id = at.resources.end_id if at.id == kinds.END_ID else at.id
         piece = Piece([], {})
         if text_at(at.fields, "terminatePlan") == "useAnswerContent":
-            answer = templates.render(text_at(content_of(at.fields.get("content"))), inputs)
+            answer = templates.render(at, text_at(content_of(at.fields.get("content"))), inputs)
             values, fields = {"output": answer}, {"output": Variable("string")}
             if dig(at.fields, "streamingOutput") is True:
                 speaker = f"{id}-answer"

@@ -171,7 +171,8 @@ def _written_url(url: str | Expr) -> Json:
     """The http node encodes the values of a URL that starts with its scheme. A value at the start is itself a URL."""
     if not isinstance(url, Joined) or isinstance(url.parts[0], str) or len(url.parts) == 1:
         return written(url)
-    parts, place = [url.parts[0]], "path"
+    parts: list[str | Expr] = [url.parts[0]]
+    place = "path"
     for part in url.parts[1:]:
         place = "query" if isinstance(part, str) and "?" in part else place
         parts.append(part if isinstance(part, str) else part.then("url_encode", place))

@@ -36,7 +36,7 @@ class Kept(Form):
         if not isinstance(id := held.get("id"), str):
             at.todo('The text after the first line is not a JSON object with an "id". Correct it.')
             return Piece([graph_node(at.id, "transform", {"values": {}})], {"": Exit(at.id)})
-        piece = Piece([without(held, "ports")], {"": Exit(id)})
+        piece = Piece([without(held, "ports", "position")], {"": Exit(id)})
         for target, ports in object_at(held, "ports").items():
             for index, port in enumerate(ports if isinstance(ports, list) else [ports]):
                 piece.exits[f"{index} {target}"] = Exit(id, text_at(port) or None)

@@ -52,14 +52,14 @@ def ask(at: Reader, prompt: Term, *instructions: Term, fields: dict[str, Variabl
 
 
 def own_instructions(at: Reader, inputs: dict[str, Input]) -> str | Joined:
-    return templates.render(text_at(model_settings(at.node), "systemPrompt"), inputs)
+    return templates.render(at, text_at(model_settings(at.node), "systemPrompt"), inputs)
 
 
 @converts(kinds.LLM)
 class Llm(Form):
     def build(self, at: Reader) -> Piece:
         settings, inputs = model_settings(at.node), at.inputs()
-        prompt, instructions = templates.render(text_at(settings, "prompt"), inputs), own_instructions(at, inputs)
+        prompt, instructions = templates.render(at, text_at(settings, "prompt"), inputs), own_instructions(at, inputs)
         if not text_at(settings, "prompt").strip():
             prompt, instructions = instructions, ""
         if not prompt:

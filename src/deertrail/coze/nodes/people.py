@@ -30,14 +30,14 @@ class InputForm(Form):
         return single(at.id, "human_input", {"prompt": written(at.node.title), "formSchema": schema})
 
     def output(self, node: Node, name: str) -> Term:
-        return data(node.id, "values", name, shape=node.outputs.get(name, Variable()).shape())
+        return data(node.id, "values", name, shape=node.outputs.get(name, Variable()).shape)
 
 
 @converts(kinds.QUESTION)
 class Question(Form):
     def build(self, at: Reader) -> Piece:
         inputs = at.inputs()
-        question = templates.render(text_at(at.fields, "question"), inputs)
+        question = templates.render(at, text_at(at.fields, "question"), inputs)
         if _has_options(at.node):
             return _choosing(at, question, inputs)
         if _extracts(at.node):
@@ -76,7 +76,7 @@ def _options(at: Reader, inputs: dict[str, Input]) -> list[Term] | Expr:
     names = [text_at(option, "name") for option in objects_at(at.fields, "options")]
     if not all(names) or not 0 < len(names) <= len(ascii_uppercase):
         at.todo("A question needs 1 to 26 options, none of them empty. Fill them in.")
-    return [templates.render(name, inputs) for name in names]
+    return [templates.render(at, name, inputs) for name in names]
 
 
 def _choosing(at: Reader, question: Term, inputs: dict[str, Input]) -> Piece:

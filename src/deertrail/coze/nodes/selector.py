@@ -15,7 +15,13 @@ _EQUAL, _NOT_EQUAL, _CONTAINS, _NOT_CONTAINS, _EMPTY, _NOT_EMPTY, _TRUE, _FALSE 
 _LENGTHS = {3: "gt", 4: "gte", 5: "lt", 6: "lte"}
 _ORDERS = {13: "gt", 14: "gte", 15: "lt", 16: "lte"}
 _NUMBERS = ("integer", "float")
-_ALSO_EMPTY = {"string": ["None"], "integer": [0], "float": [0], "boolean": [False], ANY: ["None", False]}
+_ALSO_EMPTY: dict[str, list[Json]] = {
+    "string": ["None"],
+    "integer": [0],
+    "float": [0],
+    "boolean": [False],
+    ANY: ["None", False],
+}
 
 
 @converts(kinds.SELECTOR)

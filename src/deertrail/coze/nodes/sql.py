@@ -42,9 +42,7 @@ class Sql(Form):
     def output(self, node: Node, name: str) -> Term:
         if name == "rowNum":
             return data(node.id, "rowCount", shape="integer")
-        return (
-            data(node.id, "rows").coerced(node.outputs.get(name, Variable()).shape()) if name == "outputList" else None
-        )
+        return data(node.id, "rows").coerced(node.outputs.get(name, Variable()).shape) if name == "outputList" else None
 
 
 class _Binder:
@@ -57,7 +55,7 @@ class _Binder:
         if token["quoted"] and templates.PLACEHOLDER.search(token[0]):
             if token[0][0] == "`" and not templates.PLACEHOLDER.fullmatch(token[0][1:-1]):
                 return self._refuse(token[0])
-            return self._bind(templates.render(_unquoted(token[0]), self._inputs))
+            return self._bind(templates.render(self._at, _unquoted(token[0]), self._inputs))
         if not (bare := token["listed"] or token["bare"]):
             return token[0]
         found = templates.look_up(Placeholder(bare[2:-2].lstrip()), self._inputs)
@@ -80,7 +78,7 @@ class _Binder:
         return self._bind(found.term)
 
     def _bind(self, term: Term) -> str:
-        self.parameters[name := f"p{len(self.parameters) + 1}"] = term
+        self.parameters[name := f"p{len(self.parameters) + 1}"] = self._at.counted(term)
         return f":{name}"
 
     def _refuse(self, text: str) -> str:

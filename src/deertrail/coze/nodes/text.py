@@ -27,7 +27,7 @@ class Text(_Reshaping):
         settings = {name: text_at(content_of(raw)) for name, raw in by_name(at.fields, "concatParams").items()}
         if not (template := settings.get("concatResult", "")):
             at.todo("There is no text to join. Write its template.")
-        return {"output": templates.render(template, at.inputs(), settings.get("arrayItemConcatChar", ""))}
+        return {"output": templates.render(at, template, at.inputs(), settings.get("arrayItemConcatChar", ""))}
 
     def output(self, node: Node, name: str) -> Term:
         return data(node.id, name, shape=["string"] if text_at(node.inputs, "method") == "split" else "string")
@@ -50,7 +50,7 @@ def _split(at: Reader) -> Expr:
 @converts(kinds.MESSAGE)
 class Message(Form):
     def build(self, at: Reader) -> Piece:
-        text = templates.render(text_at(content_of(at.fields.get("content"))), at.inputs())
+        text = templates.render(at, text_at(content_of(at.fields.get("content"))), at.inputs())
         return single(at.id, "transform", {"template": written(text), "showToRunner": True})
 
     def output(self, node: Node, name: str) -> Term:
@@ -69,11 +69,11 @@ class ToJson(_Reshaping):
 @converts(kinds.FROM_JSON)
 class FromJson(_Reshaping):
     def values(self, at: Reader) -> dict[str, Term]:
-        shape = at.node.outputs.get("output", Variable()).shape(demanding=True)
+        shape = at.node.outputs.get("output", Variable()).demanding_shape
         return {"output": expr(at.only_input("input").term).then("parse_json").then("coerce", shape)}
 
     def output(self, node: Node, name: str) -> Term:
-        return data(node.id, name, shape=node.outputs.get(name, Variable()).shape())
+        return data(node.id, name, shape=node.outputs.get(name, Variable()).shape)
 
 
 @converts(kinds.AGGREGATOR)
