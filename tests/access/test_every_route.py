@@ -18,7 +18,7 @@ UNDOCUMENTED_AND_OPEN = {"/openapi.json", "/", "/embed", "/assets/{name}"}
 FOR_ANY_USER = {
     *("get_me", "list_tokens", "create_token", "create_workflow", "upload_file", "list_data_sources"),
     *("list_usable_data_sources", "list_agents", "list_skills", "list_models"),
-    *("import_workflow", "coze_create", "coze_model_list"),
+    *("import_workflow", "coze_create", "coze_model_list", "exchange_mcp_message"),
 }
 FOR_ANY_FRAME_TOO = {
     *("list_workflows", "list_inbox", "list_node_types", "list_subworkflows", "list_examples"),

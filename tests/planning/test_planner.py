@@ -78,6 +78,12 @@ def test_with_no_model_it_says_how_to_set_one(new_site):
     assert "DEERTRAIL_MODEL" in heard[-1]["error"]["message"]
 
 
+def test_a_model_that_never_ends_is_cut_off(new_site, model):
+    api = new_site(agents__planner_seconds=0.2).serve()
+    model.answer(["{", threading.Event()])
+    assert "DEERTRAIL_AGENTS__PLANNER_SECONDS" in ending(api, api.create(flow()))["error"]["message"]
+
+
 def test_a_graph_that_cannot_be_published_is_a_failure(api, model):
     model.answer(choice())
     error = ending(api, api.create(flow(settings={"maxCostUsd": 1})))["error"]

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from pydantic import AnyHttpUrl, NonNegativeFloat, NonNegativeInt, PositiveInt, SecretStr
+from pydantic import AnyHttpUrl, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 
 from deertrail.errors import WorkflowError, over_limit
 from deertrail.settings.section import Section
@@ -29,6 +29,8 @@ class AgentSettings(Section):
     """How much of a tool's result the model is shown. It is told when there was more."""
     max_attachment_bytes: PositiveInt = 20 * 1024 * 1024
     """How large one node's attachments may be in all."""
+    planner_seconds: PositiveFloat = 300
+    """How long the planner's model may take over its reply."""
 
     def exceeded(self, name: str, what: str) -> WorkflowError:
         """The error for the limit `name`; `what` reads like "The attachments have more bytes"."""

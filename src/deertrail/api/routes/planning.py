@@ -37,7 +37,7 @@ class CandidateToApply(Strict):
     responses={
         200: {
             "description": "Milestones, then one `planning.completed` or `planning.failed`.",
-            "content": {"text/event-stream": {"schema": {"type": "string"}}},
+            "content": {"text/event-stream": {"itemSchema": {"type": "object"}}},
         }
     },
 )

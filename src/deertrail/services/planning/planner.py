@@ -24,7 +24,6 @@ from deertrail.store.columns import new_id, now
 from deertrail.store.planning import Turn
 
 HEARTBEAT_SECONDS = 5
-MODEL_SECONDS = 300
 
 Milestone = dict[str, Json]
 
@@ -112,13 +111,12 @@ class _Planning:
         )
 
     async def _ask(self, runner: AgentRunner, agents: Sequence[AgentInfo]) -> Completion:
-        messages = conversation(agents, self.earlier, self.message)
+        messages, settings = conversation(agents, self.earlier, self.message), self.deps.settings.agents
         try:
-            async with asyncio.timeout(MODEL_SECONDS):
+            async with asyncio.timeout(settings.planner_seconds):
                 return await runner.complete(self.actor.id, PLANNER, messages, self._hear)
         except TimeoutError:
-            late = f"The planner's model did not finish within {MODEL_SECONDS} s. Ask again."
-            raise WorkflowError(Code.TIMEOUT, late, retryable=True) from None
+            raise settings.exceeded("planner_seconds", "The planner's model took more seconds") from None
 
     def _hear(self, text: str) -> None:
         if not self._model_has_spoken:
