@@ -12,10 +12,10 @@ async def time_async(workload, run_one):
             result = await run_one()
             assert result == workload.expected, result
 
-    async def all_runs():
-        await asyncio.gather(*(lane(workload.runs // workload.at_once) for _ in range(workload.at_once)))
+    async def lanes(count=workload.runs // workload.at_once):
+        await asyncio.gather(*(lane(count) for _ in range(workload.at_once)))
 
-    return await median_seconds(workload.rounds, all_runs)
+    return await median_seconds(workload.rounds, lanes, lambda: lanes(1))
 
 
 async def time_threads(workload, run_one):

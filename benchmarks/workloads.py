@@ -39,9 +39,8 @@ WORKLOADS = [
 ]
 
 
-async def median_seconds(rounds, work):
-    """After one round to warm up."""
-    await work()
+async def median_seconds(rounds, work, warm_up=None):
+    await (warm_up or work)()
     times = []
     for _ in range(rounds):
         started = time.perf_counter()

@@ -60,7 +60,7 @@ async def measure():
         times["DBOS"][each.title] = await time_threads(each, partial(in_turn, *arguments))
         times["DBOS async"][each.title] = await time_async(each, partial(awaiting, *arguments))
     times["DBOS async"][STREAMING] = await median_seconds(
-        1, lambda: asyncio.gather(*(stream_one() for _ in range(AGENTS)))
+        1, lambda: asyncio.gather(*(stream_one() for _ in range(AGENTS))), stream_one
     )
     DBOS.destroy()
     return times
