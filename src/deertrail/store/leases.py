@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select, text
 
 from deertrail.settings.limits import Limits
 from deertrail.store.columns import DatabaseNow
@@ -46,6 +46,22 @@ def strike_off_lapsed(connection: Connection, own_id: str) -> None:
     lapsed = select(workers.c.id).where(workers.c.lease_until < DatabaseNow(), workers.c.id != own_id)
     if ids := list(connection.scalars(lapsed.with_for_update(skip_locked=True))):
         connection.execute(workers.delete().where(workers.c.id.in_(ids)))
+
+
+_END_STALLED = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'deertrail'
+      AND backend_xid IS NOT NULL AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+      AND state_change < clock_timestamp() - :lease_ms * interval '1 millisecond'""")
+
+
+def end_stalled_sessions(connection: Connection, lease_ms: int) -> None:
+    """Frees the rows of a process that froze in the middle of a statement, between its parsing and its running, say.
+
+    PostgreSQL counts such a session as active, so its limit on idle transactions never ends it.
+    """
+    if connection.dialect.name == "postgresql":
+        connection.execute(_END_STALLED, {"lease_ms": lease_ms})
 
 
 _ORPHANED = (runs.c.status.in_(HELD), ~exists().where(workers.c.id == runs.c.worker_id))
@@ -89,15 +105,25 @@ _TAKE = (
 )
 
 
-def claim(connection: Connection, worker_id: str, room: int, limits: Limits) -> list[Run]:
+def _suspect_from(limits: Limits) -> int:
     """A run with only two recoveries left is a suspect: it may be what kills its workers.
 
     Until it makes progress, it shares a worker with no other run that has lost one. So the runs that merely stood
     beside the culprit get clear before their own recoveries are used up, and new runs are not held back.
     """
+    return max(limits.max_recoveries - 2, 1)
+
+
+def may_take(connection: Connection, run: Run, worker_id: str, limits: Limits) -> bool:
+    """Whether a run that is claimed by its id may join those that the worker has."""
+    worst = run.recoveries and connection.scalar(_MOST_RECOVERIES, {"worker_id": worker_id})
+    return not worst or max(worst, run.recoveries) < _suspect_from(limits)
+
+
+def claim(connection: Connection, worker_id: str, room: int, limits: Limits) -> list[Run]:
     owners = list(connection.scalars(_WAITING_OWNERS.limit(1000)))
     queued, running = lock_load(connection, owners)
-    suspect_from = max(limits.max_recoveries - 2, 1)
+    suspect_from = _suspect_from(limits)
     claimed: list[Run] = []
 
     def shares() -> Counter[str]:

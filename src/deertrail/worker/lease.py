@@ -22,6 +22,7 @@ class Lease:
         self.worker_id = ""
         self._settings = settings
         self._seconds = settings.lease_seconds
+        self._millis = round(self._seconds * 1000)
         self._loop = asyncio.get_running_loop()
         self._on_change = on_change
         self._good_until = 0.0
@@ -50,20 +51,30 @@ class Lease:
         pause = 0.0
         while not self._ending.wait(pause):
             try:
-                await self._renew(database)
-                pause = self._seconds / 4
+                # A connection that has gone silent is given up while there is still time to renew on another.
+                await asyncio.wait_for(self._renew(database), max(self._seconds * 0.4, 1))
             except Exception as fault:  # noqa: BLE001 - the thread must outlive any fault
-                log.warning("The worker's lease could not be renewed: %s", fault)
+                log.warning("The worker's lease could not be renewed: %r", fault)
                 pause = min(self._seconds / 8, 0.5)
+            else:
+                pause = self._seconds / 4
+                await self._free_stalled_rows(database)
         self._good_until = 0
         with suppress(DatabaseDownError):
             await database.write(leases.resign, self.worker_id)
         await database.aclose()
 
+    async def _free_stalled_rows(self, database: Database) -> None:
+        """Done here, since the worker's own loop may be waiting for those very rows."""
+        try:
+            await asyncio.wait_for(database.lookup(leases.end_stalled_sessions, self._millis), self._seconds / 4)
+        except Exception as fault:  # noqa: BLE001
+            log.warning("Stalled database sessions could not be looked for: %r", fault)
+
     async def _renew(self, database: Database) -> None:
-        asked_at, millis = time.monotonic(), round(self._seconds * 1000)
-        if not await database.write(leases.renew, self.worker_id, millis):
-            await database.write(leases.enlist, worker_id := new_id("wrk"), millis)
+        asked_at = time.monotonic()
+        if not await database.write(leases.renew, self.worker_id, self._millis):
+            await database.write(leases.enlist, worker_id := new_id("wrk"), self._millis)
             self.worker_id = worker_id
             self._loop.call_soon_threadsafe(self._on_change)
         if self._good_until and time.monotonic() > self._good_until:
