@@ -19,7 +19,9 @@ class DatabaseServer(Database):
 
     @staticmethod
     def _engine(url: URL, isolation_level: str, **options: Any) -> AsyncEngine:
-        defaults = {"pool_size": 5, "max_overflow": 3, "pool_use_lifo": True, "hide_parameters": True}
+        defaults: dict[str, Any] = {"pool_size": 5, "max_overflow": 3, "pool_use_lifo": True, "hide_parameters": True}
+        # Closing a connection rolls back what is open. The pool's own rollback would be one more trip for each write.
+        defaults["pool_reset_on_return"] = None
         return create_async_engine(url, isolation_level=isolation_level, **defaults | options)
 
     @abstractmethod
@@ -40,15 +42,17 @@ class DatabaseServer(Database):
     async def _run(self, engine: AsyncEngine, query: Callable[[Connection], T]) -> T:
         tries_left = TRIES
         while True:
-            tries_left -= 1
+            tries_left, connected = tries_left - 1, False
             try:
                 async with engine.connect() as connection:
+                    connected = True
                     result = await connection.run_sync(query)
                     if engine is self._writers:
                         tries_left = 0  # A commit that fails may still have happened.
                         await connection.commit()
             except Exception as fault:
-                if not self._is_down(fault):
+                # Whatever a driver raises while it connects, the statement is not to blame.
+                if connected and not self._is_down(fault):
                     raise
                 if not tries_left or isinstance(fault, TimeoutError | PoolTimeoutError):
                     raise DatabaseDownError(fault) from fault
