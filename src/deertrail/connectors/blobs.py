@@ -1,10 +1,12 @@
 """Where artifacts' bytes are kept. A blob's name is its artifact's id, never anything that a user wrote."""
 
 import asyncio
+import logging
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -12,6 +14,13 @@ from deertrail.errors import Code, WorkflowError, not_found
 from deertrail.settings import Settings
 
 CHUNK_BYTES = 1024 * 1024
+_BUCKET_FAULTS = {
+    "FileNotFoundError": "its bucket does not exist",
+    "PermissionDeniedError": "it refuses the credentials",
+    "UnauthenticatedError": "it refuses the credentials",
+}
+
+log = logging.getLogger(__name__)
 
 
 class Blobs(Protocol):
@@ -29,14 +38,16 @@ def open_blobs(settings: Settings) -> Blobs:
 
 
 @contextmanager
-def _explained(id: str, library_fault: type[Exception] = OSError) -> Iterator[None]:
+def _explained(wanted_id: str | None = None, library_fault: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError:
-        raise not_found("file", id) from None
     except (OSError, library_fault) as fault:
-        reason = getattr(fault, "strerror", None) or type(fault).__name__
-        raise WorkflowError(Code.UNAVAILABLE, f"The artifact store failed: {reason}.", retryable=True) from fault
+        if wanted_id and isinstance(fault, FileNotFoundError):
+            raise not_found("file", wanted_id) from None
+        log.warning("The artifact store failed: %s", str(fault).partition("\n")[0])
+        reason = getattr(fault, "strerror", None) or _BUCKET_FAULTS.get(type(fault).__name__, "it cannot be reached")
+        message = f"The artifact store failed: {reason}. The server's log has the details."
+        raise WorkflowError(Code.UNAVAILABLE, message, retryable=True) from fault
 
 
 class FolderBlobs:
@@ -44,7 +55,7 @@ class FolderBlobs:
         self._folder = folder
 
     async def put(self, id: str, content: BinaryIO) -> None:
-        with _explained(id):
+        with _explained():
             await asyncio.to_thread(self._write, self._path(id), content)
 
     async def stream(self, id: str) -> AsyncIterator[bytes]:
@@ -52,7 +63,7 @@ class FolderBlobs:
             return _chunks(await asyncio.to_thread(self._path(id).open, "rb"))
 
     async def delete(self, id: str) -> None:
-        with _explained(id):
+        with _explained():
             await asyncio.to_thread(self._path(id).unlink, missing_ok=True)
 
     def _path(self, id: str) -> Path:
@@ -60,10 +71,14 @@ class FolderBlobs:
 
     def _write(self, path: Path, content: BinaryIO) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            shutil.copyfileobj(content, file)
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            path.unlink(missing_ok=True)  # No record will name it, so it would keep a full disk full.
+            raise
         for folder in (path.parent, self._folder) if os.name == "posix" else ():
             descriptor = os.open(folder, os.O_RDONLY)
             os.fsync(descriptor)
@@ -83,18 +98,34 @@ class BucketBlobs:
             from obstore.store import from_url
         except ImportError:
             raise WorkflowError(Code.UNAVAILABLE, 'DEERTRAIL_ARTIFACTS_URL needs the extra "s3". Install it.') from None
-        self._store = from_url(url)
+        try:
+            self._store = from_url(
+                url,
+                # Plain HTTP is used only for an endpoint that says http://. The library's 30 s for a whole request
+                # would cut a large download short, so it is silence that is limited.
+                client_options={"allow_http": True, "timeout": "24h", "read_timeout": "60s"},
+                retry_config={"max_retries": 10, "backoff": {"max_backoff": timedelta(seconds=1)}},
+            )
+        except (BaseError, ValueError):
+            message = "DEERTRAIL_ARTIFACTS_URL must look like s3://bucket/prefix, and the AWS_… variables be valid."
+            raise WorkflowError(Code.INPUT_INVALID, message) from None
         self._fault = BaseError
 
     async def put(self, id: str, content: BinaryIO) -> None:
-        with _explained(id, self._fault):
+        with _explained(None, self._fault):
             await self._store.put_async(id, content)
 
     async def stream(self, id: str) -> AsyncIterator[bytes]:
         with _explained(id, self._fault):
             found = await self._store.get_async(id)
-        return (bytes(chunk) async for chunk in found.stream(CHUNK_BYTES))
+
+        async def chunks() -> AsyncIterator[bytes]:
+            with _explained(id, self._fault):
+                async for chunk in found.stream(CHUNK_BYTES):
+                    yield bytes(chunk)
+
+        return chunks()
 
     async def delete(self, id: str) -> None:
-        with _explained(id, self._fault), suppress(FileNotFoundError):
+        with _explained(None, self._fault), suppress(FileNotFoundError):
             await self._store.delete_async(id)
