@@ -3,10 +3,13 @@ BIN := .venv/bin
 TESTED_EXTRAS := --extra postgres --extra mysql --extra s3 --extra otel --extra temporal
 STUDIO_PAGE := src/deertrail/api/static/index.html
 
-.PHONY: bench run test check check-studio studio lock
+.PHONY: bench faults run test check check-studio studio lock
 
 run: .venv/.base studio
 	$(BIN)/deertrail demo
+
+faults: .venv/.dev
+	nice $(BIN)/python -m tests.faults.storm $(ARGS)
 
 test: .venv/.dev studio
 	$(BIN)/pytest -n 2 --dist loadfile
