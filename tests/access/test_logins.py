@@ -135,6 +135,13 @@ def test_what_is_no_jwt_is_refused(bearing, token):
     assert bearing(token).get(ME).status_code == 401
 
 
+def test_a_jwt_that_a_proxy_adds_cannot_be_used_by_another_page(services, bearing):
+    ann = bearing(services.sign("ann"))
+    pages = ("https://other.example", HOST_PAGE)
+    replies = [ann.get(ME, headers={"Origin": page, "Sec-Fetch-Site": "cross-site"}) for page in pages]
+    assert [reply.status_code for reply in replies] == [403, 200]
+
+
 def test_a_name_at_the_provider_takes_over_no_user(services, bearing):
     assert "LINK_EXISTING_USERS" in body_of(bearing(services.sign("admin")).get(ME), 401)["message"]
     assert bearing(services.sign("cy")).read(ME)["id"] == "cy"

@@ -45,6 +45,8 @@ async def by_token(call: Call, token: str) -> Actor:
     oidc = call.deps.settings.auth.oidc
     if oidc is None or token.startswith(TOKEN_PREFIX):
         return await identity.authenticate(call.deps, token)
+    if call.headers.get("origin") not in call.deps.settings.embed.allowed_origins:
+        require_own_page(call)  # A signing-in proxy adds the JWT to whatever comes with its own cookie.
     return await logins.actor_for(call.deps, await _logins(call).by_jwt(oidc, token))
 
 
@@ -69,5 +71,8 @@ def require_own_page(call: Call) -> None:
             not origin or origin.partition("://")[2] == call.headers.get("host") or public_url.startswith(f"{origin}/")
         )
     if not own:
-        message = "A cookie counts only on this server's own pages. From another origin, send a bearer token."
+        message = (
+            "A browser's login counts only on this server's own pages. Another page needs a bearer token and a place "
+            "in DEERTRAIL_EMBED__ALLOWED_ORIGINS; a proxy needs DEERTRAIL_AUTH__PUBLIC_URL."
+        )
         raise WorkflowError(Code.FORBIDDEN, message)
