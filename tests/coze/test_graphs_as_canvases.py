@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from tests.coze.canvases import END, START, edges, params, ref, text
+from tests.coze.canvases import END, START, clause, edges, lit, params, ref, text
 from tests.kit.graphs import condition, fields, flow, foreach, node, transform, when
 
 PROMPT = "Write about {{ inputs.topic }}, using {{ nodes.facts.data.list | join(', ') }}."
@@ -46,7 +46,7 @@ def as_the_page_rewrites(drawn):
         each["data"]["nodeMeta"] |= {"icon": "icon.png", "mainColor": "#fff"}
         if "inputs" in each["data"]:
             each["data"]["inputs"]["batch"] = {"batchEnable": False}
-    drawn["edges"] = [edge | {"sourcePortID": ""} for edge in reversed(drawn["edges"])]
+    drawn["edges"] = [{key: each for key, each in edge.items() if each} for edge in reversed(drawn["edges"])]
     drawn["nodes"].reverse()
     return drawn
 
@@ -66,7 +66,7 @@ def test_saving_it_unchanged_changes_nothing(page, graph):
 def test_moving_nodes_keeps_the_hash(page):
     id = page.api.create(REVIEW)
     first, drawn = page.api.act(f"{id}/publish"), page.load(id)
-    assert [on(drawn, each)["type"] for each in (START, END, "writer", "verdict")] == ["1", "2", "3", "5"]
+    assert [on(drawn, each)["type"] for each in (START, END, "writer", "verdict")] == ["1", "2", "3", "8"]
     assert len({tuple(each["meta"]["position"].values()) for each in drawn["nodes"]}) == len(drawn["nodes"])
     on(drawn, "writer")["meta"]["position"] = {"x": 175, "y": -350}
     assert page.api.act(f"{page.save(drawn, id)}/publish")["graphHash"] == first["graphHash"]
@@ -112,3 +112,29 @@ def test_the_canvas_runs_in_another_workflow_too(page, model):
     graph["edges"] = [each | {"target": "end"} if each["target"] == START else each for each in graph["edges"]]
     model.answer("Done")
     assert page.output(page.load(page.api.create(graph)), topic="deer", n=1) == {"text": "DONE"}
+
+
+def test_code_requests_and_conditions_are_edited_in_cozes_own_forms(page, remote):
+    call = page.api.http_nodes(remote)
+    graph = flow(
+        [
+            condition("size", none=when("{{ inputs.n }}", "empty"), big=when("{{ inputs.n }}", "gt", 9)),
+            call("post", body={"json": {"n": "{{ inputs.n }}", "text": "n={{ inputs.n }}", "fixed": 1}}),
+            node("code", "code", source="def main(inputs):\n    return {'n': inputs['got']['n'] + 1}\n"),
+        ],
+        "start size.big post code end",
+        "size.none end",
+        "size.else end",
+        output={"n": "{{ nodes.code.data.n | default(null) }}"},
+        inputSchema=fields(n="integer"),
+    )
+    on(graph, "code")["config"]["inputs"] = {"got": "{{ nodes.post.data.body.got }}"}
+    id = page.api.create(graph)
+    drawn = page.load(id)
+    size, post, code = (on(drawn, each)["data"]["inputs"] for each in ("size", "post", "code"))
+    size["branches"][1]["condition"]["conditions"] = [clause(ref("n", "integer"), 15, lit(1))]
+    post["body"]["bodyData"]["json"] = post["body"]["bodyData"]["json"].replace('"fixed": 1', '"fixed": 2')
+    code["code"] = code["code"].replace("+ 1", "+ 10")
+    assert page.api.output(page.api.act(f"{page.save(drawn, id)}/publish"), n=0) == {"n": 10}
+    assert remote.at("/post")[0].json == {"n": 0, "text": "n=0", "fixed": 2}
+    assert page.api.read(id)["graph"]["edges"] == graph["edges"]

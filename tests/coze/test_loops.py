@@ -133,3 +133,14 @@ def test_a_node_in_batch_mode_reads_its_item_from_its_own_id(page):
     call = block("call", 9, {"x": ref("call:it")}, {"outputList": listed}, workflowId=id, batch=mode)
     drawn = canvas([call], inputs={"xs": TEXTS}, output={"all": ref("call:outputList", listed)})
     assert page.output(drawn, xs=["a", "b", "c"]) == {"all": [{"y": "a!"}, {"y": "b!"}, {"y": "c!"}]}
+
+
+def test_what_is_built_as_a_cycle_reads_as_nothing_when_it_is_skipped(page):
+    endless = loop(
+        [block("break", 19)], "loop break", kind="infinite", variables={"n": 1}, outputs={"n": ref("loop:n")}
+    )
+    ask = block("ask", 18, None, {"age": "integer"}, question="?", extra_output=True, limit=2)
+    say = text("say", "[{{n}}{{age}}]", n=ref("loop:n", "integer"), age=ref("ask:age", "integer"))
+    nodes = [selector("if", clause(lit(False), 11)), endless, ask, say]
+    drawn = canvas(nodes, "START if.true loop ask say END", "if.false say", output={"said": ref("say:output")})
+    assert page.output(drawn) == {"said": "[]"}

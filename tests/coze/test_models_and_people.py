@@ -2,7 +2,7 @@
 
 import json
 
-from tests.coze.canvases import block, canvas, lit, llm, params, ref, text
+from tests.coze.canvases import Page, block, canvas, lit, llm, params, ref, text
 from tests.kit.model import Status
 
 
@@ -132,3 +132,10 @@ def test_batch_mode_falls_back_item_by_item(page, model):
     node = llm("llm", "{{it}}", {"it": ref("llm:it")}, {"outputList": listed}, batch=mode, settingOnError=on_error)
     results = page.output(canvas([node], output={"all": ref("llm:outputList", listed)}))["all"]
     assert [(each["n"], each["isSuccess"]) for each in results] == [(1, True), (-1, False)]
+
+
+def test_an_exact_option_needs_no_model_to_be_set_up(new_site):
+    page = Page(new_site(model="", env={"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}).serve())
+    node = block("ask", 18, question="Which?", answer_type="option", options=[{"name": "tea"}])
+    version = page.publish(branching(node, ["branch_0", "default"], output=CHOICE))
+    assert chosen(page, version, "tea")[1] == ["branch_0", "A", "tea"]

@@ -99,6 +99,21 @@ def test_permissions_are_those_of_the_standard_routes(page, site):
     assert [each["workflow_id"] for each in viewer.call("workflow_detail_info", workflow_filter_list=wanted)] == [id]
 
 
+def test_an_embed_token_edits_its_own_workflow_and_no_other(new_site):
+    origin = "https://portal.example"
+    site = new_site(embed__allowed_origins=[origin])
+    owner = Page(site.serve())
+    id, other = owner.api.act("", name="Embedded")["id"], owner.create()
+    ticket = owner.api.act("/api/workflow-embed/tickets", workflowId=id, origin=origin, actions=["view", "edit"])
+    access = owner.api.act("/api/workflow-embed/tickets/exchange", ticket=ticket["ticket"], origin=origin)
+    framed = Page(site.client(owner.api.url, access["accessToken"]))
+    drawn = canvas(inputs={"n": "integer"}, output={"n": ref("n", "integer")})
+    assert framed.load(framed.save(drawn, id)) == drawn
+    assert owner.api.output(owner.api.act(f"{id}/publish"), n="3") == {"n": 3}
+    assert framed.post("canvas", workflow_id=other)["code"] == NOT_FOUND
+    assert framed.post("create", name="More", desc="", icon_uri="")["code"] != 0
+
+
 def test_overlapping_autosaves_all_succeed(page):
     id = page.create()
     commit_id = page.commit_id(id)

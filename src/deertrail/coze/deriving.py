@@ -15,7 +15,7 @@ from deertrail.coze.secrets import refuse_credentials
 from deertrail.coze.to_canvas import to_canvas
 from deertrail.coze.to_graph import Converted, to_graph
 from deertrail.errors import WorkflowError
-from deertrail.graph.hashing import canonical, walk_nodes
+from deertrail.graph.hashing import walk_nodes
 from deertrail.jsontext import Json
 from deertrail.nodes.code import CodeJob, CodeRunner
 from deertrail.services import catalogue
@@ -35,9 +35,9 @@ async def derive(deps: Deps, actor: Actor, canvas: dict[str, Json], original: di
         raise limits.exceeded("max_nodes", "The canvas has more nodes")
     resources = await _resources(deps, actor, nodes)
     converted = await asyncio.to_thread(_convert, canvas, original, resources)
-    own = {canonical(node) for node in walk_nodes(original or {}) if node.get("type") == "code"}
+    own = {text_at(node, "config", "source") for node in walk_nodes(original or {})}
     for node in walk_nodes(converted.graph):
-        if ADAPTER_MARK in text_at(node, "config", "source") and canonical(node) not in own:
+        if ADAPTER_MARK in (source := text_at(node, "config", "source")) and source not in own:
             await _choose_runtime(deps, node["config"])
     return converted
 
@@ -49,7 +49,9 @@ def _convert(canvas: dict[str, Json], original: dict[str, Json] | None, resource
     drawing = to_canvas(original)
     refuse_credentials(canvas, drawing.canvas)
     own_nodes = frozenset(node["id"] for node in drawing.canvas["nodes"])
-    resources = replace(resources, start_id=drawing.start_id, end_id=drawing.end_id, own_nodes=own_nodes)
+    resources = replace(
+        resources, start_id=drawing.start_id, end_id=drawing.end_id, own_nodes=own_nodes, port_names=drawing.port_names
+    )
     saved = to_graph(canvas, resources)
     return replace(saved, graph=merged(original, to_graph(drawing.canvas, resources).graph, saved.graph))
 

@@ -58,7 +58,7 @@ class Form:
         return data(node.id, name)
 
     def routes(self, piece: Piece, port: str, target: str) -> list[Exit]:
-        """The ways out that an edge from Coze's port stands for, given its target's id. Empty if the node has no such port."""
+        """The ways out that an edge from Coze's port to that node stands for. Empty if there is no such port."""
         found = piece.exits.get(port) or (piece.exits.get("") if port != "branch_error" else None)
         return [found] if found else []
 

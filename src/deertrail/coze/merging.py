@@ -89,5 +89,13 @@ def _three_way(own: Json, before: Json, after: Json) -> Json:
         if key not in after:
             result.pop(key, None)
         elif key not in before or canonical(before[key]) != canonical(after[key]):
-            result[key] = _three_way(own.get(key, _ABSENT), before.get(key, _ABSENT), after[key])
+            merge = _branches if key == "branches" else _three_way
+            result[key] = merge(own.get(key, _ABSENT), before.get(key, _ABSENT), after[key])
     return result
+
+
+def _branches(own: Json, before: Json, after: Json) -> Json:
+    """A branch that was not edited keeps its own condition, without Coze's quirks."""
+    if not all(isinstance(each, list) for each in (own, before, after)) or len(own) != len(before):
+        return after
+    return [own[at] if before[at : at + 1] == [branch] else branch for at, branch in enumerate(after)]

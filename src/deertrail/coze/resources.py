@@ -30,6 +30,8 @@ class Resources:
     """A graph that was made elsewhere keeps its own ids for these two."""
     own_nodes: frozenset[str] = frozenset()
     """Such a graph's nodes, which stay in it whether they are connected or not."""
+    port_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By node, such a graph's own name for each of Coze's ports."""
 
     def model(self, number: int, name: str) -> str | None:
         return next((model for model in self.models if model == name or model_number(model) == number), None)
@@ -39,7 +41,7 @@ class Resources:
         named = [each.id for each in self.sources if each.kind != "http" and each.name == id]
         return named[0] if named and all(each.id != id for each in self.sources) else id
 
-    def api(self, method: str, url_start: str, *, is_whole: bool) -> str | None:
+    def api(self, method: str, url_start: str, *, is_whole: bool) -> Source | None:
         """The HTTP source that a URL is certain to lie under, going by the start of it that is written out."""
         start = url_start + "/" * is_whole
         fitting = [
@@ -49,7 +51,7 @@ class Resources:
             and method in each.methods
             and re.match(re.escape(each.base_url.rstrip("/")) + "[/?]", start)
         ]
-        return max(fitting, key=lambda each: len(each.base_url)).id if fitting else None
+        return max(fitting, key=lambda each: len(each.base_url), default=None)
 
 
 def model_number(name: str) -> int:

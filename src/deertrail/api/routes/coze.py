@@ -61,9 +61,6 @@ def _in_envelope(fault: Exception, refusal: Response) -> Response:
     return Response(body, 200 if code else status, headers)
 
 
-router = new_router("/api", "coze", CozeRoute)
-
-
 class CozeReply(BaseModel):
     """A refusal has another `code`, says why in `msg`, and has no `data`."""
 
@@ -71,6 +68,10 @@ class CozeReply(BaseModel):
     msg: str = ""
     data: Any = None
     BaseResp: None = None
+
+
+router = new_router("/api", "coze", CozeRoute)
+router.responses = {status: {"model": CozeReply, "description": "The request was refused."} for status in ("4XX", 503)}
 
 
 class CozeRequest(BaseModel):

@@ -15,6 +15,7 @@ from deertrail.coze.variables import an_object
 from deertrail.jsontext import Json, dumps
 
 ADAPTER_MARK = "# Lets main take the inputs as args.params."
+PLAIN_MARK = "# deertrail: main takes the inputs as a dict. Keep this line."
 
 _PYTHON = 3
 _PROVIDED = {name: f"import {name}" for name in ("asyncio", "json", "sys")} | {
@@ -61,6 +62,8 @@ class Code(Form):
         if number_at(at.fields, "language") != _PYTHON:
             at.todo("Only Python can be run. Choose Python as the language, and rewrite the code in it.")
             source = _set_aside(source)
+        elif source.rstrip().endswith(PLAIN_MARK):
+            source = source.rstrip().removesuffix(PLAIN_MARK).removesuffix("\n")
         elif (tree := outline.parse(source)) is None or {"main", "*"} & outline.bound_names(tree, top_level=True):
             source = _adapted(source, tree, an_object(at.node.outputs).demanding_shape)
         else:

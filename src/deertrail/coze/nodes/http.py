@@ -31,10 +31,9 @@ class Http(Form):
         return Piece(nodes, {"": Exit(at.id)}, edges)
 
     def output(self, node: Node, name: str) -> Term:
-        if name == "headers":
-            return data(node.id, name).pipe("text", "sorted", shape="string")
-        shape = "integer" if name == "statusCode" else "string"
-        return data(node.id, _OUTPUTS[name], shape=shape) if name in _OUTPUTS else None
+        if name == "statusCode":
+            return data(node.id, "status", shape="integer")
+        return data(node.id, name).pipe("text", shape="string") if name in _OUTPUTS else None
 
 
 def _attempts(at: Reader) -> dict[str, Json]:
@@ -74,7 +73,8 @@ class _Request:
         config = {"method": method, "url": _written_url(url), "responseType": response_type, "followRedirects": True}
         start = url.parts[0] if isinstance(url, Joined) else url
         if isinstance(start, str) and (source := self._at.resources.api(method, start, is_whole=start is url)):
-            config["credentialRef"] = source
+            config["credentialRef"] = source.id
+            self._at.note(f'The request is sent with the credentials of the data source "{source.name}".')
         return config
 
     def _fields(self, what: str, holder: Json, *keys: str) -> dict[str, Term]:

@@ -27,11 +27,13 @@ _ALSO_EMPTY: dict[str, list[Json]] = {
 @converts(kinds.SELECTOR)
 class Selector(Form):
     def build(self, at: Reader) -> Piece:
-        branches = [
-            {"port": f"true_{index}" if index else "true", "when": _as_condition(_branch(at, raw, index))}
-            for index, raw in enumerate(objects_at(at.fields, "branches"))
-        ]
-        exits = {str(branch["port"]): Exit(at.id, str(branch["port"])) for branch in branches}
+        own_names = at.resources.port_names.get(at.id, {})
+        branches, exits = [], {}
+        for index, raw in enumerate(objects_at(at.fields, "branches")):
+            theirs = f"true_{index}" if index else "true"
+            port = own_names.get(theirs) or theirs + "_" * (theirs in own_names.values())
+            branches.append({"port": port, "when": _as_condition(_branch(at, raw, index))})
+            exits[theirs] = Exit(at.id, port)
         return Piece([graph_node(at.id, "condition", {"branches": branches})], exits | {"false": Exit(at.id, "else")})
 
 
