@@ -12,6 +12,7 @@ from sqlalchemy import select
 from benchmarks.ours import agent_graph, serving
 from benchmarks.workloads import median_seconds
 from deertrail.settings import Settings
+from deertrail.settings.limits import Limits
 from deertrail.store import leases, tables
 from deertrail.store.columns import new_id
 from deertrail.store.handle import open_store
@@ -108,7 +109,7 @@ async def full_database(server):
         await store.write(lambda connection: connection.execute(requeue))
 
         async def claim():
-            assert len(await store.write(leases.claim, "worker", 4, 64, take_suspect=True)) == 4
+            assert len(await store.write(leases.claim, "worker", 4, Limits())) == 4
 
         show(f"Claim, with those {WAITING:,} queued", f"{await median_seconds(9, claim) * 1000:.1f} ms")
 

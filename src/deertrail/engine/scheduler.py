@@ -18,12 +18,10 @@ from deertrail.engine.records import OPEN_STATUSES, Answer, RunState
 from deertrail.engine.scope import Call, Scope
 from deertrail.engine.visit import ControlNode, Visit
 from deertrail.errors import Code, WorkflowError, over_limit, unexpected
-from deertrail.graph.models import GraphSettings
+from deertrail.graph.caps import capped, where_to_raise
 from deertrail.graph.plan import LOOP
 from deertrail.graph.results import NodeResult
-from deertrail.graph.validation import CAPS
 from deertrail.jsontext import Json
-from deertrail.settings.limits import Limits
 
 TURN_SECONDS = 0.005
 """How long one run may compute before the others get a turn."""
@@ -54,7 +52,7 @@ class Scheduler:
     def __init__(self, state: RunState, host: Host) -> None:
         self.state = state
         self.host = host
-        self.settings = _capped(state.program.plan.graph.settings, host.limits)
+        self.settings = capped(state.program.plan.graph.settings, host.limits)
         self._recorded = {execution.path: execution for execution in state.executions}
         self._failures = Counter(each.path for each in state.executions if each.status == "failed")
         self._number = max((execution.number for execution in state.executions), default=0)
@@ -95,6 +93,11 @@ class Scheduler:
             self._outcome = Failed(error, insides)
             self.pause()
 
+    def time_out(self) -> None:
+        seconds, setting = self.settings.run_timeout_seconds, self.where_to_raise("run_timeout_seconds")
+        message = f"The run worked for longer than {seconds:g} s. Raise {setting} if it needs more."
+        self.fail(WorkflowError(Code.TIMEOUT, message, details={"limit": seconds, "setting": setting}))
+
     def pause(self) -> None:
         """Starts nothing more, and stops all work but the writes in flight."""
         self._paused = True
@@ -114,6 +117,9 @@ class Scheduler:
         self._slots.advance = lambda: None
         for held in (self._replay, self._fresh, self.questions):
             held.clear()
+
+    def where_to_raise(self, setting: str) -> str:
+        return where_to_raise(setting, self.settings, self.host.limits)
 
     def next_number(self) -> int:
         self._number += 1
@@ -302,7 +308,7 @@ class Scheduler:
         self._steps += 1
         if self._steps <= self.settings.max_steps:
             return True
-        error = over_limit("The run has more steps", self.settings.max_steps, "settings.maxSteps")
+        error = over_limit("The run has more steps", self.settings.max_steps, self.where_to_raise("max_steps"))
         error.node_id = visit.step.id
         self.fail(error)
         return False
@@ -310,12 +316,3 @@ class Scheduler:
 
 def _opens_cycle(visit: Visit) -> bool:
     return visit.step.type == LOOP and visit.verdict is None
-
-
-def _capped(settings: GraphSettings, limits: Limits) -> GraphSettings:
-    lower = {
-        field: limit
-        for field, name in CAPS.items()
-        if (limit := getattr(limits, name)) is not None and ((own := getattr(settings, field)) is None or own > limit)
-    }
-    return settings.model_copy(update=lower) if lower else settings

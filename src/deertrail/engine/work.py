@@ -103,14 +103,15 @@ class Attempt:
             usage.add(input_tokens, output_tokens, cost_usd)
         self._host.changed(self._execution)
         budgets = (
-            ("maxTokens", self.settings.max_tokens, total.input_tokens + total.output_tokens),
-            ("maxCostUsd", self.settings.max_cost_usd, total.cost_usd or 0),
+            ("max_tokens", self.settings.max_tokens, total.input_tokens + total.output_tokens),
+            ("max_cost_usd", self.settings.max_cost_usd, total.cost_usd or 0),
         )
-        for setting, budget, spent in budgets:
+        for field, budget, spent in budgets:
             if budget is not None and spent > budget:
+                setting = self._visit.run.where_to_raise(field)
                 raise WorkflowError(
                     Code.BUDGET_EXCEEDED,
-                    f"The run has used {spent:,}, which is over its budget of {budget:,} (settings.{setting}).",
+                    f"The run has used {spent:,}, which is over its budget of {budget:,} ({setting}).",
                     details={"setting": setting, "limit": budget, "used": spent},
                 )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from deertrail.errors import suggest
+from deertrail.graph.caps import CAPS
 from deertrail.graph.expressions import Reference, references_in
 from deertrail.graph.hashing import walk_nodes
 from deertrail.graph.issues import Issues
@@ -13,17 +14,6 @@ from deertrail.graph.parsing import Parser
 from deertrail.graph.plan import ERROR, FOREACH, LOOP, OUTPUT, START, Link, Plan, Step
 from deertrail.graph.strict import Place
 from deertrail.settings.limits import Limits
-
-CAPS = {
-    "run_timeout_seconds": "max_run_seconds",
-    "node_timeout_seconds": "max_run_seconds",
-    "max_steps": "max_steps",
-    "max_loop_iterations": "max_loop_iterations",
-    "max_parallelism": "max_parallelism",
-    "max_tokens": "max_tokens",
-    "max_cost_usd": "max_cost_usd",
-}
-"""Each graph setting, and the system limit that caps it."""
 
 _NODE_CAPS: dict[Place, str] = {
     ("timeoutSeconds",): "max_run_seconds",

@@ -74,7 +74,7 @@ class _Items:
             raise WorkflowError(Code.TYPE_MISMATCH, f"items must be a list, and it is {kind_of(self._items)}.")
         if len(self._items) > settings.max_loop_iterations:
             what = f"The list has {len(self._items):,} items, more"
-            raise over_limit(what, settings.max_loop_iterations, "settings.maxLoopIterations")
+            raise over_limit(what, settings.max_loop_iterations, visit.run.where_to_raise("max_loop_iterations"))
         self._passes = Passes(config, visit)
         lanes = settings.max_parallelism if config.parallelism is None else config.parallelism.render(visit.scope)
         if not _is_count(lanes):

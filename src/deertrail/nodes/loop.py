@@ -65,7 +65,7 @@ class _Cycle:
         passes, most = self._index + 1, visit.run.settings.max_loop_iterations
         if passes < self._config.max_iterations:
             if passes >= most:
-                raise over_limit("The loop has more passes", most, "settings.maxLoopIterations")
+                raise over_limit("The loop has more passes", most, visit.run.where_to_raise("max_loop_iterations"))
             return CONTINUE
         if any(link.port == EXHAUSTED for link in visit.step.outgoing):
             return EXHAUSTED

@@ -32,4 +32,8 @@ class Limits(Section):
 
     def exceeded(self, name: str, what: str) -> WorkflowError:
         """The error for the limit `name`; `what` reads like "The result has more bytes"."""
-        return over_limit(what, getattr(self, name), f"DEERTRAIL_LIMITS__{name.upper()}")
+        return over_limit(what, getattr(self, name), self.variable(name))
+
+    @staticmethod
+    def variable(name: str) -> str:
+        return f"DEERTRAIL_LIMITS__{name.upper()}"

@@ -90,10 +90,7 @@ class Stretch:
     async def _execute(self) -> None:
         scheduler, host, run_log = await self._set_up()
         seconds = scheduler.settings.run_timeout_seconds
-        message = f"The run worked for longer than {seconds:g} s. Raise settings.runTimeoutSeconds if it needs more."
-        timer = asyncio.get_running_loop().call_later(
-            seconds - self.run.active_ms / 1000, lambda: scheduler.fail(WorkflowError(Code.TIMEOUT, message))
-        )
+        timer = asyncio.get_running_loop().call_later(seconds - self.run.active_ms / 1000, scheduler.time_out)
         try:
             while not run_log.halt:
                 await self._read_answers(scheduler)
