@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deertrail.cli.users import _with_store
+from deertrail.cli.users import with_store
 from deertrail.errors import Code, WorkflowError, not_found
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def import_file(
         document = read_graph(file, deps.settings.limits.max_request_bytes)
         return await import_workflow(deps, await _actor(deps, user), document, name, file.stem)
 
-    imported = _with_store(bring_in)
+    imported = with_store(bring_in)
     typer.echo(imported.model_dump_json() if as_json else _report(imported))
 
 
@@ -89,7 +89,7 @@ def export(
         actor = await _actor(deps, None)
         return await export_workflow(deps, actor, await _workflow_id(deps, actor, workflow), version, chosen.value)
 
-    content = _with_store(write_out).encode()
+    content = with_store(write_out).encode()
     if output is None:
         typer.echo(content, nl=False)
         return

@@ -15,7 +15,7 @@ _ADMIN = "May do and see everything."
 _MANAGER = "May register data sources."
 
 
-def _with_store(work: Callable[["Deps"], Awaitable[T]]) -> T:
+def with_store(work: Callable[["Deps"], Awaitable[T]]) -> T:
     from deertrail.cli.process import load_settings, run_async
     from deertrail.services.deps import running
 
@@ -42,7 +42,7 @@ def add(
         await users.create(deps, name, users.UserChanges.model_validate(given))
         return (await users.new_token(deps, name)).token
 
-    typer.echo(_with_store(add_with_token))
+    typer.echo(with_store(add_with_token))
 
 
 @commands.command("set")
@@ -58,7 +58,7 @@ def change(
 
     given = {"admin": admin, "managesDataSources": manages_data_sources, "disabled": disabled, "groups": groups}
     changes = users.UserChanges.model_validate(given)
-    typer.echo(_with_store(lambda deps: users.update(deps, name, changes)).model_dump_json())
+    typer.echo(with_store(lambda deps: users.update(deps, name, changes)).model_dump_json())
 
 
 @commands.command()
@@ -72,7 +72,7 @@ def token(
     """Print another API token for a user. It is shown only this once."""
     from deertrail.services import users
 
-    typer.echo(_with_store(lambda deps: users.new_token(deps, name, label, days)).token)
+    typer.echo(with_store(lambda deps: users.new_token(deps, name, label, days)).token)
 
 
 @commands.command()
@@ -88,4 +88,4 @@ def link(
     async def make_link(deps: "Deps") -> str:
         return (await new_sign_in_link(deps, name)).url(url or str(deps.settings.auth.public_url))
 
-    typer.echo(_with_store(make_link))
+    typer.echo(with_store(make_link))

@@ -64,10 +64,11 @@ class Logins:
     def _trust(self) -> Any:
         return httpx.create_ssl_context()
 
-    async def _get(self, url: str, headers: dict[str, str] | None = None) -> httpx.Response:
-        """A client for each request, so that one user's cookie is never remembered for another."""
-        async with asyncio.timeout(TIMEOUT_SECONDS), httpx.AsyncClient(verify=self._trust) as client:
-            return await client.get(url, headers=headers)
+    async def _get(self, url: str, cookie: str | None = None) -> httpx.Response:
+        """A client for each request, so that no cookie is remembered. A cookie goes through no proxy."""
+        client = httpx.AsyncClient(verify=self._trust, trust_env=cookie is None)
+        async with asyncio.timeout(TIMEOUT_SECONDS), client:
+            return await client.get(url, headers={"Cookie": cookie} if cookie else None)
 
     async def by_jwt(self, oidc: OidcSettings, token: str) -> Login:
         try:
@@ -152,7 +153,7 @@ class Logins:
     async def _ask_gateway(self, cookie: str) -> Login:
         url = f"{str(self._settings.deerflow.url).rstrip('/')}/api/v1/auth/me"
         try:
-            reply = await self._get(url, {"Cookie": f"access_token={cookie}"})
+            reply = await self._get(url, f"access_token={cookie}")
             if reply.status_code in (401, 403):
                 raise _refusal("DeerFlow does not accept this login. Sign in to DeerFlow again.")
             me = reply.raise_for_status().json()
