@@ -82,9 +82,7 @@ def measure(api, fresh):
         flow([foreach("each", list(range(1000)), [transform(f"t{n}", n="{{ loops.each.item }}") for n in range(5)])])
     )
     times = [timed_open(fresh(), f"/runs/{run['id']}", '[data-node="end"][data-status="completed"]') for _ in range(5)]
-    print(
-        f"A run of {run['lastSeq']:,} events, with an empty cache: open in {statistics.median(times):.2f} s (median of 5)"
-    )
+    print(f"A run of {run['lastSeq']:,} events, cold: open in {statistics.median(times):.2f} s (median of 5)")
 
 
 def main():

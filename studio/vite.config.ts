@@ -9,5 +9,5 @@ export default defineConfig(({ command }) => ({
   // The server swaps this for a fresh nonce in every page that it sends.
   html: command === "build" ? { cspNonce: "CSP_NONCE" } : {},
   build: { outDir: "../src/deertrail/api/static", emptyOutDir: true, assetsInlineLimit: 0, chunkSizeWarningLimit: 900 },
-  server: { proxy: { "/api": "http://127.0.0.1:8420" } },
+  server: { proxy: { "^/(api/|openapi.json)": "http://127.0.0.1:8420" } },
 }));

@@ -1,9 +1,13 @@
 import "./lib/nonce";
 import "./styles/base.css";
 import "./styles/controls.css";
+import "./styles/notices.css";
+import "./styles/overlays.css";
 import "./styles/content.css";
-import "./styles/layout.css";
+import "./styles/pages.css";
+import "./styles/workspace.css";
 import "./styles/runs.css";
+import "./styles/narrow.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { queries } from "./api/queries";

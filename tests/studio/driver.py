@@ -94,11 +94,14 @@ class Studio:
     def picture(self):
         """What the canvas and the timeline show of a run."""
         return self.page.evaluate(
-            """() => ({
-                cards: Object.fromEntries([...document.querySelectorAll(".card")].map((it) => [it.dataset.node, it.dataset.status])),
-                wires: Object.fromEntries([...document.querySelectorAll("[data-edge]")].map((it) => [it.dataset.edge, it.dataset.state])),
-                steps: [...document.querySelectorAll(".timeline > li")].map((it) => it.textContent),
-            })"""
+            """() => {
+                const all = (selector, read) => [...document.querySelectorAll(selector)].map(read);
+                return {
+                    cards: Object.fromEntries(all(".card", ({ dataset }) => [dataset.node, dataset.status])),
+                    wires: Object.fromEntries(all("[data-edge]", ({ dataset }) => [dataset.edge, dataset.state])),
+                    steps: all(".timeline > li", (step) => step.textContent),
+                };
+            }"""
         )
 
 

@@ -43,7 +43,7 @@ def build_review(studio):
     studio.drag(studio.port("verdict", 1), studio.port("verdict", 1), by=(20, 120))
     studio.add("Loop", "again")
     studio.fit()
-    studio.drag(studio.port("again", 0), studio.card("writer"))
+    studio.drag(studio.port("again", 2), studio.card("writer"))
     expect(studio.wire("again", "writer")).to_have_attribute("data-loop", "true")
 
 

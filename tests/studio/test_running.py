@@ -4,7 +4,7 @@ import threading
 from playwright.sync_api import expect
 
 from tests.kit.graphs import condition, fields, flow, foreach, node, transform, when
-from tests.kit.model import Cut
+from tests.kit.model import Cut, ToolCall
 
 WRITER = node("writer", "agent", agentId="writer", promptTemplate="Write")
 
@@ -108,6 +108,14 @@ def test_a_failed_item_is_found_on_its_node_then_retried_then_run_again(studio, 
     expect(studio.page.locator("tbody .status")).to_have_text(["Completed", "Completed", "Failed"])
 
 
+def test_a_tool_step_shows_its_input_and_what_came_of_it(studio, api, model):
+    model.answer(ToolCall("look_up", {"city": "Oslo"}), "I could not look it up.")
+    studio.watch(api.run(flow([WRITER])))
+    studio.panel.get_by_text("look_up", exact=True).click()
+    expect(studio.panel.locator(".tool").get_by_role("region", name="Input")).to_contain_text("Oslo")
+    expect(studio.panel.locator(".tool summary").get_by_role("img")).to_have_accessible_name("Failed")
+
+
 def test_a_run_is_cancelled(studio, api, model):
     model.answer(["Thinking", threading.Event()])
     studio.watch(api.start(flow([WRITER])))
@@ -149,7 +157,8 @@ def test_the_run_form_takes_defaults_choices_and_a_file(studio, api):
 
 def test_a_models_text_stays_text(studio, api, model, remote):
     model.answer(
-        f'# Hi\n\n![chart]({remote.url}/chart.png) <img src="{remote.url}/raw.png"> <b>bold</b> [go](javascript:void(0))'
+        f'# Hi\n\n![chart]({remote.url}/chart.png) <img src="{remote.url}/raw.png"> <b>bold</b> '
+        "[go](javascript:void(0))"
     )
     studio.watch(api.run(flow([WRITER | {"name": "<i>Writer</i>"}])))
     text = studio.panel.locator(".streamed")

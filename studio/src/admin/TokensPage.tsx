@@ -12,7 +12,7 @@ import { Select, TextInput } from "@/ui/inputs";
 import { Page, PagedTable } from "@/ui/Page";
 import { Empty } from "@/ui/States";
 import { Time } from "@/ui/Time";
-import { SecretDialog } from "./Secret";
+import { SecretDialog } from "@/ui/SecretDialog";
 
 function NewToken({
   userId,

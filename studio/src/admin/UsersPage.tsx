@@ -15,7 +15,7 @@ import { Switch, TextInput } from "@/ui/inputs";
 import { Menu } from "@/ui/Menu";
 import { Page, PagedTable } from "@/ui/Page";
 import { Time } from "@/ui/Time";
-import { SecretDialog } from "./Secret";
+import { SecretDialog } from "@/ui/SecretDialog";
 
 function UserDialog({ user, onAdded, onClose }: { user?: User; onAdded: (id: string) => void; onClose: () => void }) {
   const [id, setId] = useState(user?.id ?? "");

@@ -11,6 +11,7 @@ export type Run = Schemas["RunDetail"];
 export type PendingInput = Schemas["PendingInput"];
 export type Artifact = Schemas["ArtifactReply"];
 export type Source = Schemas["SourceDetail"];
+export type Trigger = Schemas["TriggerReply"];
 export type User = Schemas["UserReply"];
 export type Permission = WorkflowSummary["permissions"][number];
 

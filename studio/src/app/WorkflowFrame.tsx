@@ -57,6 +57,7 @@ export function WorkflowFrame({ workflow, tab, status, actions, menu = [], child
     ["", can(workflow, "edit") ? t("Build") : t("Graph")],
     ["runs", t("Runs")],
     ["versions", t("Versions")],
+    ...(embedded ? [] : [["triggers", t("Triggers")]]),
   ];
   return (
     <>

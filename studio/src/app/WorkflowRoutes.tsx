@@ -6,6 +6,7 @@ import { WithWorkflow } from "./WorkflowFrame";
 const EditorPage = lazy(() => import("@/editor/EditorPage"));
 const RunPage = lazy(() => import("@/runs/RunPage"));
 const RunsPage = lazy(() => import("@/runs/RunsPage"));
+const TriggersPage = lazy(() => import("@/triggers/TriggersPage"));
 const VersionsPage = lazy(() => import("@/pages/VersionsPage"));
 
 function WorkflowScreen({ id, tab }: { id: string; tab?: string }) {
@@ -13,6 +14,7 @@ function WorkflowScreen({ id, tab }: { id: string; tab?: string }) {
     <WithWorkflow id={id}>
       {(workflow, catalog) => {
         if (tab === "runs") return <RunsPage workflow={workflow} />;
+        if (tab === "triggers") return <TriggersPage workflow={workflow} />;
         if (tab === "versions") return <VersionsPage workflow={workflow} catalog={catalog} />;
         return <EditorPage workflow={workflow} catalog={catalog} planning={tab === "plan"} />;
       }}

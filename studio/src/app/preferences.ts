@@ -17,7 +17,7 @@ export const usePreferences = create(
   }),
 );
 
-export function currentTheme({ theme }: Preferences): Theme {
+function currentTheme({ theme }: Preferences): Theme {
   if (theme !== "system") return theme;
   return systemIsDark.matches ? "dark" : "light";
 }

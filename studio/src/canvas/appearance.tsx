@@ -42,6 +42,9 @@ const LOOKS: Record<string, [LucideIcon, string]> = {
   extract: [FileSearch, "teal"],
 };
 
+/** The order of the palette. Types that are not listed come last. */
+export const rankOf = (type: string): number => [...Object.keys(LOOKS), type].indexOf(type);
+
 export function NodeIcon({ type }: { type: string }) {
   const [Icon, hue] = Object.hasOwn(LOOKS, type) && LOOKS[type] ? LOOKS[type] : [Box, "grey"];
   return (

@@ -26,7 +26,7 @@ interface Props {
 
 /** A transform makes either values or a text. */
 function TransformMode({ config, onChange }: { config: JsonObject; onChange: Props["onChange"] }) {
-  const { values: _values, template, format: _format, ...rest } = config;
+  const { values: _values, template, format: _format, showToRunner: _shown, ...rest } = config;
   const mode = template == null ? "values" : "template";
   const options = [
     { value: "values", label: t("Values") },

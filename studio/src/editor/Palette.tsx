@@ -1,6 +1,6 @@
 import * as Popover from "@radix-ui/react-popover";
 import { useState } from "react";
-import { NodeIcon, typeHelp, typeTitle } from "@/canvas/appearance";
+import { NodeIcon, rankOf, typeHelp, typeTitle } from "@/canvas/appearance";
 import { NODE_DRAG_TYPE } from "@/canvas/model";
 import type { NodeTypes, Point } from "@/graph/types";
 import { t, type Text } from "@/i18n";
@@ -24,7 +24,9 @@ interface Props {
 export function Palette({ types, allows, onPick }: Props) {
   const [search, setSearch] = useState("");
   const has = (text: string) => text.toLowerCase().includes(search.trim().toLowerCase());
-  const allowed = [...types.values()].filter(({ type }) => allows(type));
+  const allowed = [...types.values()]
+    .filter(({ type }) => allows(type))
+    .toSorted((a, b) => rankOf(a.type) - rankOf(b.type));
   const byName = allowed.filter(({ type, title }) => has(`${type} ${title} ${typeTitle(type, types)}`));
   const found = byName.length ? byName : allowed.filter(({ type }) => has(typeHelp(type, types)));
   const groups = groupBy(found, (type) => type.category);

@@ -2,24 +2,17 @@ import { useState } from "react";
 import { SchemaForm } from "@/forms/SchemaForm";
 import type { ControlProps } from "@/forms/scope";
 import { JsonEditor } from "@/forms/TextEditor";
+import { TimeZoneInput } from "@/forms/TimeZoneInput";
 import { placed } from "@/graph/layout";
 import type { Graph, NodeTypes } from "@/graph/types";
 import { t } from "@/i18n";
 import { asText, isObject, withKey, type JsonObject } from "@/lib/json";
 import { FormDialog } from "@/ui/Dialog";
-import { TextInput } from "@/ui/inputs";
 import { Panel } from "@/ui/Panel";
 import type { History } from "./history";
 
 const timezoneControl = ({ path, value, onChange }: ControlProps) =>
-  path[0] === "timezone" && (
-    <TextInput
-      placeholder="UTC"
-      suggestions={Intl.supportedValuesOf("timeZone")}
-      value={asText(value)}
-      onChange={onChange}
-    />
-  );
+  path[0] === "timezone" && <TimeZoneInput value={asText(value)} onChange={onChange} />;
 
 interface Props {
   graph: Graph;

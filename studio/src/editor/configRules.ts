@@ -23,6 +23,7 @@ const APPLIES: Record<string, (config: JsonObject, type: string) => boolean> = {
   columns: (config) => config.format === "xlsx" || config.format === "csv",
   body: (config, type) => type !== "http" || !["GET", "HEAD"].includes(String(config.method ?? "GET")),
   format: (config, type) => type !== "transform" || config.template != null,
+  showToRunner: (config, type) => type !== "transform" || config.template != null,
   skill: (config) => config.mode === "callable_skill",
   inputs: (config, type) => type !== "skill" || config.mode === "callable_skill",
 };

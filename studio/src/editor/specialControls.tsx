@@ -5,6 +5,7 @@ import { ListRows, refuseTaken } from "@/forms/Rows";
 import { resolve, useScope, type ControlProps } from "@/forms/scope";
 import { LongTextEditor } from "@/forms/TextEditor";
 import { ValueEditor } from "@/forms/ValueEditor";
+import { labelOf } from "@/forms/words";
 import type { Graph, GraphNode } from "@/graph/types";
 import { places, reach } from "@/graph/walk";
 import { t } from "@/i18n";
@@ -14,7 +15,7 @@ import { Checkboxes, NameInput, Select, TextInput } from "@/ui/inputs";
 import { AgentPicker, ChildInputs, ChildPicker, ModelPicker, SkillPicker, SourcePicker, SqlEditor } from "./pickers";
 
 const LONG_TEXTS = ["promptTemplate", "systemPrompt", "template", "prompt"];
-const USUALLY_FIELDS = ["values", "inputs", "query", "headers", "json", "form", "multipart"];
+const USUALLY_FIELDS = ["values", "inputs", "query", "headers"];
 
 function Branches({ value, onChange }: ControlProps) {
   const ports = asList(value).map((branch) => asText(asObject(branch).port));
@@ -66,6 +67,31 @@ function Actions({ value, onChange }: ControlProps) {
         />
       )}
     </ListRows>
+  );
+}
+
+/** A request has one body, of one of the kinds that its schema lists. */
+function RequestBody({ schema, value, onChange }: ControlProps) {
+  const scope = useScope();
+  const [kind = "", content] = Object.entries(asObject(value))[0] ?? [];
+  const options = Object.keys(asObject(schema.properties)).map((name) => ({
+    value: name,
+    label: labelOf(name, {}, scope),
+  }));
+  const choose = (next: string) =>
+    onChange(next ? { [next]: next === "text" ? asText(content) : isObject(content) ? content : {} } : undefined);
+  return (
+    <>
+      <Select value={kind} options={options} placeholder={t("None")} onChange={choose} />
+      {kind && (
+        <ValueEditor
+          long
+          label={labelOf(kind, {}, scope)}
+          value={content}
+          onChange={(next) => onChange({ [kind]: next })}
+        />
+      )}
+    </>
   );
 }
 
@@ -133,7 +159,7 @@ export function specialControl(control: ControlProps, node: GraphNode, graph: Gr
   const { path, value, onChange } = control;
   const config = asObject(node.config);
   const text = { value: asText(value), onChange };
-  const name = path.join(".").replace(/^(repair|body)\./, "");
+  const name = path.join(".").replace(/^repair\./, "");
   if (LONG_TEXTS.includes(name)) return <LongTextEditor {...text} />;
   switch (name) {
     case "agentId":
@@ -154,6 +180,8 @@ export function specialControl(control: ControlProps, node: GraphNode, graph: Gr
       return <LongTextEditor language="python" {...text} />;
     case "content":
       return <ValueEditor long={!["csv", "xlsx", "json"].includes(asText(config.format))} {...control} />;
+    case "body":
+      return Object.keys(asObject(value)).length > 1 ? undefined : <RequestBody {...control} />;
     case "retry.on":
       return <RetriedErrors {...control} />;
     case "parallelism":

@@ -57,7 +57,8 @@ export default function CodeMirror({ value, onChange, label, placeholder = "", l
         EditorView.editable.of(!locked),
         EditorState.readOnly.of(locked),
         history(),
-        autocompletion({ icons: false }),
+        // In code, Enter after a word starts a new line unless a completion was chosen.
+        autocompletion({ icons: false, selectOnOpen: !language }),
         tooltips({ position: "fixed" }),
         placeholderText(placeholder),
         keymap.of([{ key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap]),

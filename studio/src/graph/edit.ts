@@ -4,7 +4,7 @@ import { chosenPorts } from "./ports";
 import type { Body, Edge, Graph, GraphNode, Point } from "./types";
 import { bodyOf, edgeKey, edgesOf, isContainer, isEdge, isNode, nodesOf, places, reach } from "./walk";
 
-export const withConfig = (node: GraphNode, key: string, value: Json | Body | undefined): GraphNode => ({
+const withConfig = (node: GraphNode, key: string, value: Json | Body | undefined): GraphNode => ({
   ...node,
   config: withKey(asObject(node.config), key, value),
 });
@@ -27,7 +27,7 @@ export function mapBodies<B extends Body>(body: B, change: <T extends Body>(body
   return change(mapNodes(body, descend));
 }
 
-export function updateBody(graph: Graph, parentId: string | undefined, change: <T extends Body>(body: T) => T): Graph {
+function updateBody(graph: Graph, parentId: string | undefined, change: <T extends Body>(body: T) => T): Graph {
   if (parentId === undefined) return change(graph);
   return updateNode(graph, parentId, (node) => withConfig(node, "body", change(bodyOf(node))));
 }

@@ -71,7 +71,7 @@ test("a half-made graph loses nothing by being laid out and edited", () => {
   const text =
     '{"x-team":"ops","nodes":[{"id":"a","type":"mystery","note":1,"config":{"2":9007199254740993,"1":null}},{"id":"a","type":"agent"},' +
     '{"type":"no id"},7,{"id":"b","type":"foreach","config":{"body":"soon"}}],' +
-    '"edges":[{"id":"e","source":"a","target":"gone"},{"source":"a","sourcePort":"odd","target":"b","label":"x"},{"source":"a"}]}';
+    '"edges":[{"id":"e","source":"a","target":"gone"},{"source":"a","sourcePort":"odd","target":"b","label":"x"},{"source":"a"},{"source":"a","sourcePort":5,"target":"b"}]}';
   const opened = placed(parse(text) as unknown as Graph, types);
   const edited = remove(move(opened, ["a"], { x: 5, y: 5 }), ["nothing"]);
   expect(stringify(mapBodies(edited, (body) => mapNodes(body, ({ position: _position, ...node }) => node)))).toBe(text);

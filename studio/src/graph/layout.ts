@@ -49,10 +49,14 @@ function rank(cards: Card[], edges: Edge[]): Map<string, Box> {
   // Numbers stand in for ids, which could be names that every object has, such as "constructor".
   const numbers = new Map(cards.map((card, index) => [card.node.id, index]));
   cards.forEach(({ box }, index) => graph.setNode(`n${index}`, { width: box.width, height: box.height }));
+  // A node with one source is kept next to it.
+  const incoming = groupBy(edges, (edge) => edge.target);
   // dagre stacks a node's targets in the reverse order of their edges.
   const portRow = (edge: Edge) => cards[numbers.get(edge.source) ?? 0]?.ports.indexOf(edge.sourcePort ?? MAIN) ?? 0;
   for (const edge of edges.toSorted((a, b) => portRow(b) - portRow(a)))
-    graph.setEdge(`n${numbers.get(edge.source)}`, `n${numbers.get(edge.target)}`, {});
+    graph.setEdge(`n${numbers.get(edge.source)}`, `n${numbers.get(edge.target)}`, {
+      weight: incoming.get(edge.target)?.length === 1 ? 2 : 1,
+    });
   dagre.layout(graph);
   return new Map(
     cards.map(({ node, box }, index) => {

@@ -12,7 +12,11 @@ export function chosenPorts({ type, config }: GraphNode): string[] {
 
 export function declaredPorts(node: GraphNode, types: NodeTypes): string[] {
   const fixed = types.get(node.type)?.ports ?? [];
-  const named = [...chosenPorts(node).filter(Boolean), ...fixed];
+  // A loop's way back leaves downwards, so it comes last and crosses no other edge.
+  const named = [
+    ...chosenPorts(node).filter(Boolean),
+    ...fixed.toSorted((a, b) => Number(a === "continue") - Number(b === "continue")),
+  ];
   if (named.length === 0 && node.type !== "output") named.push(MAIN);
   if (node.type === "human_input" && node.config?.timeoutSeconds) named.push("timeout");
   if (node.config?.onError === "branch") named.push("error");

@@ -69,7 +69,7 @@ export function referencesFrom(graph: Graph, types: NodeTypes, id: string): Refe
     .filter((node) => node.type !== "start")
     .map((node) => ({
       name: node.id,
-      detail: node.name ?? undefined,
+      detail: asText(node.name),
       children: [
         { name: "data", children: dataOf(node, graph, types) },
         ...RARE_PARTS.map((name) => ({ name, rare: true })),

@@ -33,7 +33,7 @@ export interface Scene {
 
 export const namedPorts = (ports: string[]): string[] => ports.filter((port) => port !== MAIN);
 
-export function headHeight(ports: string[]): number {
+function headHeight(ports: string[]): number {
   const rows = namedPorts(ports).length;
   return CARD.header + (rows ? rows * CARD.portRow + 6 : 0);
 }

@@ -6,7 +6,10 @@ import type { Body, Edge, Graph, GraphNode } from "./types";
 export const isNode = (node: unknown): node is GraphNode =>
   isObject(node) && typeof node.id === "string" && typeof node.type === "string";
 export const isEdge = (edge: unknown): edge is Edge =>
-  isObject(edge) && typeof edge.source === "string" && typeof edge.target === "string";
+  isObject(edge) &&
+  typeof edge.source === "string" &&
+  typeof edge.target === "string" &&
+  typeof (edge.sourcePort ?? "") === "string";
 
 export const nodesOf = (body: Body): GraphNode[] => (asList(body.nodes) as unknown[]).filter(isNode);
 export const edgesOf = (body: Body): Edge[] => (asList(body.edges) as unknown[]).filter(isEdge);

@@ -2,7 +2,7 @@
 import i18next from "i18next";
 import { en } from "./en";
 import { zh } from "./zh";
-import { zhCatalog } from "./zh-catalog";
+import { zhCatalog } from "./zh/catalog";
 
 export type Language = "en" | "zh-CN";
 export type Text = keyof typeof zh;

@@ -8,7 +8,7 @@ import { VersionBadge } from "@/app/WorkflowFrame";
 import { t } from "@/i18n";
 import { useSettled, useTitle } from "@/lib/hooks";
 import { Button } from "@/ui/Button";
-import { FormDialog } from "@/ui/Dialog";
+import { Dialog } from "@/ui/Dialog";
 import { SearchInput, Segmented } from "@/ui/inputs";
 import { Menu } from "@/ui/Menu";
 import { Page, PagedTable } from "@/ui/Page";
@@ -45,6 +45,8 @@ export default function WorkflowsPage() {
     onSuccess: ({ id, notes }) => notes.length || navigate(`/workflows/${id}`),
     meta: { showsErrors: true },
   });
+
+  const openImported = () => navigate(`/workflows/${importing.data?.id}`);
 
   const create = (
     <Button kind="primary" icon={Plus} onClick={() => setCreating(true)}>
@@ -127,22 +129,24 @@ export default function WorkflowsPage() {
       />
       {creating && <NewWorkflow onClose={() => setCreating(false)} />}
       {!!importing.data?.notes.length && (
-        <FormDialog
+        <Dialog
           title={t("Imported, with differences")}
           description={t("These nodes do not work quite as they did in Coze.")}
-          action={t("Open")}
-          onSubmit={() => navigate(`/workflows/${importing.data.id}`)}
-          onClose={() => {
-            importing.reset();
-            void workflows.refetch();
-          }}
+          onClose={openImported}
         >
-          {importing.data.notes.map(({ nodeId, message }, index) => (
-            <Note key={index}>
-              <code>{nodeId}</code> {message}
-            </Note>
-          ))}
-        </FormDialog>
+          <div className="dialog-body stack tight">
+            {importing.data.notes.map(({ nodeId, message }, index) => (
+              <Note key={index}>
+                <code>{nodeId}</code> {message}
+              </Note>
+            ))}
+          </div>
+          <footer>
+            <Button kind="primary" onClick={openImported}>
+              {t("Open")}
+            </Button>
+          </footer>
+        </Dialog>
       )}
       {dialog}
     </Page>

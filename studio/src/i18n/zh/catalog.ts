@@ -184,6 +184,7 @@ export const zhCatalog = {
   "help.threadMode": "共享对话时，智能体还能看到同样共享的上游节点说过的话。",
   "help.attachments": "以文本或图片形式交给模型的文件或文件列表。",
   "help.human_input.attachments": "随问题一起展示的文件。",
+  "help.transform.showToRunner": "是否在运行途中把模板文本作为消息发给发起人。",
   "help.showToRunner": "运行的发起人是否可以实时看到此智能体的文本。",
   "help.agentId": "由哪个智能体来做。",
   "help.promptTemplate": "要问什么。输入 `{{` 可引用上游数据。",

@@ -1,7 +1,8 @@
+import type { ReactNode } from "react";
 import { t } from "@/i18n";
-import { Button } from "@/ui/Button";
-import { Copyable } from "@/ui/CopyButton";
-import { Dialog } from "@/ui/Dialog";
+import { Button } from "./Button";
+import { Copyable } from "./CopyButton";
+import { Dialog } from "./Dialog";
 
 /** Something that the server keeps only a hash of. */
 export function SecretDialog({
@@ -9,16 +10,19 @@ export function SecretDialog({
   text,
   secret,
   onClose,
+  children,
 }: {
   title: string;
   text: string;
   secret: string;
   onClose: () => void;
+  children?: ReactNode;
 }) {
   return (
     <Dialog title={title} description={text} onClose={onClose}>
-      <div className="dialog-body">
+      <div className="dialog-body stack">
         <Copyable text={secret} />
+        {children}
       </div>
       <footer>
         <Button kind="primary" onClick={onClose}>
