@@ -1,4 +1,4 @@
-"""Builds the Studio into the wheel. Without Node.js, the wheel is made all the same, and `/` says how to get it."""
+"""Puts the examples and the Studio in the wheel. Without Node.js there is no Studio, and `/` says how to get it."""
 
 import shutil
 import subprocess
@@ -14,6 +14,8 @@ class StudioHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":  # A checkout serves whatever `make studio` last built.
             return
+        for example in Path(self.root, "examples").glob("*.yaml"):
+            build_data["force_include"][str(example)] = f"deertrail/examples/{example.name}"
         if failure := self._build():
             self.app.display_warning(f"The wheel will have no Studio: {failure}.")
         else:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from deertrail.cli import graphs, keys, serving, transfer, users
+from deertrail.cli import demo, graphs, keys, serving, transfer, users
 from deertrail.errors import WorkflowError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for commands in (
+    demo.commands,
     graphs.commands,
     serving.commands,
     transfer.commands,

@@ -31,6 +31,7 @@ _FROM_MARKDOWN = ("docx", "markdown", "html")
 _FROM_ROWS = ("xlsx", "csv")
 
 _template = lru_cache(maxsize=256)(Text)
+_value = lru_cache(maxsize=256)(Value)
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,12 @@ class DocumentNode(WorkNode[DocumentConfig]):
 
 
 def _content(config: DocumentConfig, frame: Frame) -> Json:
-    if config.format in _FROM_MARKDOWN and not config.content.is_constant and isinstance(config.content.source, str):
-        template = _template(config.content.source)
-        if not template.is_one_expression:
-            return template.text(frame, format="markdown")
+    source = config.content.source
+    if isinstance(source, str) and not config.content.is_constant:
+        if _template(source.strip()).is_one_expression:  # YAML's `|` ends it with a line break.
+            return _value(source.strip()).render(frame)
+        if config.format in _FROM_MARKDOWN:
+            return _template(source).text(frame, format="markdown")
     return config.content.render(frame)
 
 
