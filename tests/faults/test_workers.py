@@ -1,6 +1,7 @@
 """One fault at a time, at a chosen moment, on each database."""
 
 import asyncio
+import gc
 import itertools
 import os
 import signal
@@ -9,6 +10,8 @@ from contextlib import closing
 
 import pytest
 
+from deertrail.store.database import DatabaseDownError
+from deertrail.store.dialects.sqlite import Sqlite
 from tests.faults import orders, rigs
 from tests.faults.crew import is_frozen, shared_count
 from tests.faults.orders import WRITES, Order
@@ -146,3 +149,19 @@ def test_a_worker_outlives_connections_that_go_silent_or_are_reset(site, api, re
             assert api.read(f"runs/{run['id']}", wait=30)["status"] == "completed"
         crew.close()
     assert (len(remote.at("/pay")), crew.deaths) == (2, 0)
+
+
+async def test_a_write_that_fails_after_its_caller_has_gone_logs_no_traceback(tmp_path, caplog):
+    def full(connection):
+        raise DatabaseDownError(OSError())
+
+    database = Sqlite(str(tmp_path / "store.db"))
+    first = asyncio.create_task(database.write(lambda _: None))
+    impatient = asyncio.create_task(database.write(full))
+    await asyncio.sleep(0)
+    impatient.cancel()
+    await asyncio.wait([first, impatient])
+    await database.aclose()
+    del impatient
+    gc.collect()
+    assert "never retrieved" not in caplog.text

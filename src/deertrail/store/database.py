@@ -34,7 +34,9 @@ class Database(ABC):
 
     async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, which is seen through even if the caller is cancelled. `query` may be run again."""
-        return await asyncio.shield(self._write(lambda connection: query(connection, *args, **kwargs)))
+        writing = asyncio.create_task(self._write(lambda connection: query(connection, *args, **kwargs)))
+        writing.add_done_callback(lambda done: done.cancelled() or done.exception())  # The caller may have gone.
+        return await asyncio.shield(writing)
 
     @abstractmethod
     async def _write(self, query: Callable[[Connection], T]) -> T: ...
