@@ -77,7 +77,8 @@ class LiveTree:
         rows = list(self._tree.root.walk())
         drawn: dict[int, list[Text]] = {}
         room = height - 1
-        for row in sorted(rows[::-1], key=lambda each: (_URGENCY.get(each.status, 2), each.depth)):
+        latest_first = rows[::-1]
+        for row in sorted(latest_first, key=lambda each: (_URGENCY.get(each.status, 2), each.depth)):
             if room <= 0:
                 break
             if row.parent is self._tree.root or id(row.parent) in drawn:
