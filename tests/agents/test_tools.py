@@ -166,3 +166,33 @@ def test_an_agents_lists_choose_its_tools(api, model, install, ledger):
     model.answer(ToolCall("shop_pay", {"amount": 1}), "No.")
     api.output(asking(agentId="clerk"))
     assert (model.requests[0].tools, ledger()) == (["write_file"], [])
+
+
+def test_built_in_agents_have_the_tools_of_their_roles(api, model):
+    model.answer(ToolCall("write_file", {"path": "note.md", "content": "hello"}), "Done.")
+    assert api.files(api.run(asking(agentId="assistant"))) == {"note.md": b"hello"}
+    for agent_id, tools in {"analyst": ["read_file", "run_python"], "writer": [], "reviewer": []}.items():
+        api.output(asking(agentId=agent_id))
+        assert model.requests[-1].tools == tools
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Status(400, '"auto" tool choice requires --enable-auto-tool-choice'),
+        Status(400, "gemma:2b does not support tools"),
+        Status(500, "tools param requires --jinja flag"),
+    ],
+)
+def test_a_server_that_takes_no_tools_fails_only_agents_that_were_given_some(api, model, install, refusal):
+    install({"agents/clerk/config.yaml": {"tool_groups": ["file:write"]}})
+    model.script = lambda request: [refusal if request.tools else "Plain."]
+    run = api.run(asking(agentId="assistant"))
+    assert (run["output"], len(model.requests)) == ({"answer": "Plain."}, 2)
+    assert "takes no tools" in api.nodes(run)["a"]["output"]["warnings"][0]
+    assert refusal.message in api.error(asking(agentId="clerk"))["message"]
+
+
+def test_another_refusal_is_not_taken_for_one_of_tools(api, model):
+    model.answer(Status(400, "The prompt is too long"))
+    assert (api.error(asking(agentId="assistant"))["code"], len(model.requests)) == ("WORKFLOW_AGENT_FAILED", 1)

@@ -18,7 +18,7 @@ from deertrail.connectors.agents.backend import (
     skill_not_allowed,
     unpriced,
 )
-from deertrail.connectors.agents.chat import ChatModel, Reply, ToolCall
+from deertrail.connectors.agents.chat import ChatModel, Reply, ToolCall, refuses_tools
 from deertrail.connectors.agents.definitions import BUILT_IN, Agent, McpServer, Skill
 from deertrail.connectors.agents.library import Library
 from deertrail.connectors.agents.mcp import McpServers
@@ -67,6 +67,12 @@ class _Setup:
     others: list[Skill]
     """The skills that the agent may load by itself."""
     servers: dict[str, McpServer]
+
+    @property
+    def needs_tools(self) -> bool:
+        """Whether someone chose tools for this agent, rather than its having them by default."""
+        chosen = not self.agent.built_in and (self.agent.tool_groups or self.agent.skills)
+        return bool(self.loaded or self.servers or chosen)
 
 
 def _set_up(library: Library, task: AgentTask, *, needs_price: bool) -> _Setup:
@@ -128,9 +134,7 @@ class BuiltIn:
         setup, model = await self._read(attempt.work.publisher_id, prepare)
         attempt.metadata["model"] = model.profile.name
         toolbox = Toolbox(attempt, self._settings.agents, setup.loaded, setup.others)
-        # Many servers refuse any request that offers tools, so a built-in agent has none until there is a use for them.
-        if setup.loaded or setup.servers or not setup.agent.built_in:
-            toolbox.add_own(setup.agent.tool_groups)
+        toolbox.add_own(None if setup.loaded and setup.agent.built_in else setup.agent.tool_groups)
         with self._mcp.sessions() as sessions:
             for name, server in setup.servers.items():
                 toolbox.add(await sessions.tools(name, server))
@@ -188,6 +192,7 @@ class _Conversation:
         self._messages: list[Any] = [*system, *attempt.task.history]
         self._answer = ""
         self._rounds = 0
+        self._may_drop_tools, self._offers_tools = not setup.needs_tools, True
 
     async def ask(self, content: Content) -> str:
         if isinstance(content, list) and self._model.profile.get("supports_vision") is False:
@@ -201,7 +206,8 @@ class _Conversation:
         return self._answer
 
     async def call_model(self) -> list[ToolCall]:
-        attempt, tools = self._attempt, self._toolbox.offered()
+        attempt, tools = self._attempt, self._toolbox.offered() if self._offers_tools else []
+        may_drop_tools, self._may_drop_tools = self._may_drop_tools, False
         attempt.voice.next_message()
         spoken = self._model.filter(attempt.voice.say)
         reply = Reply(spoken.feed, attempt.work.limits)
@@ -211,9 +217,13 @@ class _Conversation:
             with suppress(WorkflowError):
                 self._spend(reply, tools)
             raise
-        except WorkflowError:
+        except WorkflowError as error:
             self._spend(reply, tools)
-            raise
+            if not (tools and may_drop_tools and not reply.accepted and refuses_tools(error)):
+                raise
+            self._offers_tools = False
+            attempt.warn("The model's server takes no tools, so the agent answered without them.")
+            return await self.call_model()
         self._spend(reply, tools)
         _require_whole(reply)
         self._answer = spoken.close()

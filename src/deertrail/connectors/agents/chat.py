@@ -17,6 +17,7 @@ from deertrail.settings.limits import Limits
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|://([^/:@\s]+)@")
 _URL_QUERY = re.compile(r"[?&]([^=&\s]+)=([^&\s]+)")
+_ABOUT_TOOLS = re.compile(r" answered (400|404|422|500|501): .*\b(tools?\b|tool_choice|function.call)", re.IGNORECASE)
 _BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1000
 _REMEDIES = {
@@ -109,6 +110,11 @@ def refusal(model: str, status: int, complaint: str, retry_after: str | None) ->
         retry_after=float(retry_after) if retry_after and retry_after.isdecimal() else None,
         details={"status": status},
     )
+
+
+def refuses_tools(error: WorkflowError) -> bool:
+    """Whether a `refusal` is that of a server, or a model, that cannot be offered tools."""
+    return bool(_ABOUT_TOOLS.search(error.message))
 
 
 def scrubber_for(settings: Json) -> Scrubber:

@@ -164,7 +164,7 @@ _CONDUCT = (
 
 
 def _built_in(name: str, description: str, role: str, **more: Any) -> Agent:
-    fields = {"mcp_servers": [], "soul": f"{role} {_CONDUCT}", **more}
+    fields = {"mcp_servers": [], "tool_groups": [], "soul": f"{role} {_CONDUCT}", **more}
     return Agent(name=name, description=description, **fields)
 
 
@@ -173,15 +173,17 @@ BUILT_IN = {
     for agent in (
         _built_in(
             "assistant",
-            "Does general tasks, with the MCP tools that are set up.",
+            "Does general tasks. It can run Python, write files and use the MCP tools that are set up.",
             "You are a careful assistant.",
             mcp_servers=None,
+            tool_groups=None,
         ),
         _built_in(
             "analyst",
             "Finds what matters in data: totals, changes, outliers and their likely causes.",
             "You are an analyst. Base each finding on the data given, quote its figures exactly, "
             "and say so when the data cannot settle a question.",
+            tool_groups=["file:read", "code"],
         ),
         _built_in(
             "writer",
