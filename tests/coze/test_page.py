@@ -175,6 +175,8 @@ LIST = {"x": lit("[]", ["string"])}
         (canvas([text("a", "t"), text("b", "t")], "START a b a END"), "wait for each other"),
         (canvas([text("a", "{{x}}", x=ref("b:output")), text("b", "t")]), "not upstream"),
         (canvas([text("a", "{{x}}", x=ref("b:output")), text("b", "t")], "START a END"), "not connected"),
+        (canvas([block("a", 30, outputs={"x": ["String"]})]), 'Did you mean "string"'),
+        (canvas([around("o", 28, [text("b", "t"), block("a", 6)], inputs=LIST)], "START END"), "knowledge base"),
         (canvas([block("a", 19)]), "only inside a Loop"),
         (canvas([around("a", 21, [text("b", "t")], loopType="infinite")]), "needs a Break"),
         (canvas([around("o", 28, [around("a", 28, [text("b", "t")], inputs=LIST)], inputs=LIST)]), "inside another"),

@@ -146,7 +146,7 @@ def test_the_aggregator_takes_the_first_value_that_is_not_null(page):
         "nothing": [ref("none", ["string"])],
     }
     merge = block("merge", 32, mergeGroups=[{"name": name, "variables": each} for name, each in groups.items()])
-    output = {name: ref(f"merge:{name}", "unknown") for name in groups}
+    output = {name: ref(f"merge:{name}", "") for name in groups}
     drawn = canvas([merge], inputs={"none": "string", "empty": "string"}, output=output)
     assert page.output(drawn, empty="") == {"text": "", "number": 0, "nothing": None}
 

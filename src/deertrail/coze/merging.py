@@ -28,7 +28,7 @@ def merged(original: dict[str, Json], drawn: dict[str, Json], saved: dict[str, J
         for edge in objects_in(original, "edges")
         if ((ends := _ends(edge)) in after or ends not in before) and gone.isdisjoint(ends[:2])
     ]
-    top = _three_way(original, without(drawn, *_NOT_MERGED), without(saved, *_NOT_MERGED))
+    top: dict[str, Json] = _three_way(original, without(drawn, *_NOT_MERGED), without(saved, *_NOT_MERGED))
     # A half-made graph that lacks one of the lists gains it only once there is something to put in it.
     return top | {
         key: each for key, each in (("nodes", nodes), ("edges", kept + added)) if each or objects_in(original, key)

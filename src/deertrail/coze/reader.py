@@ -12,7 +12,8 @@ from deertrail.coze.forms import Piece, form_of
 from deertrail.coze.loose import by_name, content_of, dig, number_at, object_at, objects_at, text_at
 from deertrail.coze.resources import Resources
 from deertrail.coze.terms import Expr, Term, data, expr, inline, path, status, written
-from deertrail.coze.variables import ANY, Variable, an_object, read_variable
+from deertrail.coze.variables import ANY, JSON_TYPES, Variable, an_object, read_variable, unknown_types
+from deertrail.errors import suggest
 from deertrail.graph.expressions.syntax import parse_template, shorten
 from deertrail.jsontext import Json
 
@@ -72,6 +73,7 @@ class Reader:
 
     def input(self, raw: Json, what: str, *, fill: bool = True) -> Input:
         """`what` names the input at the start of a sentence. With `fill`, a null scalar becomes its type's zero."""
+        self.check_types(raw)
         variable = read_variable(raw)
         term: Term
         match text_at(raw, "value", "type"):
@@ -86,6 +88,10 @@ class Reader:
                 term = self.referred(raw, what)
                 term = term.coerced(variable.shape) if isinstance(term, Expr) else term
         return Input(filled(term, variable) if fill else term, variable)
+
+    def check_types(self, raw: Json) -> None:
+        if type := next(unknown_types(raw), None):
+            self.todo(f'"{shorten(type)}" is not a type of variable.{suggest(type, JSON_TYPES)}')
 
     def referred(self, raw: Json, what: str) -> Term:
         content = object_at(raw, "value", "content")

@@ -81,6 +81,8 @@ class _Converter:
             return True
         if node.type in (kinds.START, kinds.END, kinds.KEPT) or _lacks_counterpart(node):
             return True
+        if node.parent and node.parent not in self._canvas.connected:  # It stays or goes with its loop.
+            return True
         self._conversion.notes.append((node.id, "No path leads here from Start, so this node is left out, as in Coze."))
         return False
 
@@ -120,6 +122,7 @@ class _Converter:
 
 def _build(at: Reader) -> Piece:
     piece = form_of(at.node).build(at)
+    at.check_types(at.node.declarations)
     if at.node.on_error == BRANCH and any(dig(each, "config", "onError") == "branch" for each in piece.nodes):
         if "" in piece.exits and at.node.type != kinds.KEPT:
             piece.exits[DEFAULT_PORT] = piece.exits.pop("")

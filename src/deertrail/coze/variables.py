@@ -1,5 +1,6 @@
 """Coze's variable declarations, as shapes for `coerce` and as JSON Schemas, and back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -96,6 +97,14 @@ def read_variable(raw: Json) -> Variable:
         dig(raw, "defaultValue"),
         type == "string" and number_at(raw, "assistType") in _FILE_KINDS,
     )
+
+
+def unknown_types(raw: Json) -> Iterator[str]:
+    """In a declaration or an input, or in a list of them."""
+    for each in listed(raw):
+        if (type := text_at(each, "type")) and type not in JSON_TYPES:
+            yield type
+        yield from unknown_types(dig(each, "input") or dig(each, "schema"))
 
 
 def read_fields(declarations: list[dict[str, Json]]) -> dict[str, Variable]:
