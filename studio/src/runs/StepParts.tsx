@@ -29,7 +29,12 @@ export function StreamedText({ step }: { step: Step }) {
   const following = useRef(true);
   const [text, live] = [step.text, isOpen(step)];
   useLayoutEffect(() => {
-    if (live && following.current && text) box.current?.scrollTo(0, box.current.scrollHeight);
+    if (!live || !following.current || !text || !box.current) return;
+    box.current.scrollTo(0, box.current.scrollHeight);
+    // The panel follows too, unless someone is reading or answering in it.
+    const panel = box.current.closest(".panel-body:not(:hover, :focus-within)");
+    const hidden = box.current.getBoundingClientRect().bottom - (panel?.getBoundingClientRect().bottom ?? Infinity);
+    if (hidden > 0) panel?.scrollBy(0, hidden + 16);
   }, [text, live]);
   return (
     <div
