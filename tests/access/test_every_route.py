@@ -12,7 +12,7 @@ from tests.access.people import grant
 from tests.access.things import make_things, snake_case
 from tests.kit.client import body_of
 
-NEED_NO_TOKEN = {"is_alive", "is_ready", "sign_in", "sign_out", "exchange_ticket"}
+NEED_NO_TOKEN = {"is_alive", "is_ready", "sign_in", "sign_out", "exchange_ticket", "deliver_webhook"}
 """Those that have something to guard do it by a secret of their own."""
 UNDOCUMENTED_AND_OPEN = {"/openapi.json", "/", "/embed", "/assets/{name}"}
 FOR_ANY_USER = {
@@ -33,6 +33,7 @@ BODIES = {
         "baseUrl": "http://127.0.0.1",
         "allowedMethods": ["GET"],
     },
+    "create_trigger": lambda _: {"kind": "webhook"},
     "import_workflow": lambda _: {"text": '{"nodes": []}'},
     "coze_canvas": lambda things: {"space_id": "1", "workflow_id": things["workflow_id"]},
     "coze_workflow_detail_info": lambda things: {"workflow_filter_list": [{"workflow_id": things["workflow_id"]}]},

@@ -33,6 +33,7 @@ def make_things(owner, remote, model):
         "source_id": owner.add_source(
             name="canary", kind="http", baseUrl=remote.url, allowedMethods=["GET"], allowPrivateNetwork=True
         ),
+        "trigger_id": owner.act(f"{workflow}/triggers", kind="webhook", name="canary")["id"],
         "subject": "group:canary",
         "user_id": owner.user_id,
         "token_id": owner.read("/api/auth/tokens")["items"][0]["id"],

@@ -26,6 +26,7 @@ from deertrail.api.routes import (
     planning,
     runs,
     transfer,
+    triggers,
     workflows,
 )
 from deertrail.api.routing import Call, GuardedRoute
@@ -51,6 +52,8 @@ ROUTERS = (
     coze.router,
     transfer.router,
     planning.router,
+    triggers.router,
+    triggers.open_router,
     mcp.router,
     workflows.router,
 )

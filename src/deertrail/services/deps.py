@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from deertrail.connectors import Connectors
-from deertrail.errors import WorkflowError
+from deertrail.errors import Code, WorkflowError
 from deertrail.masking import Masker
 from deertrail.monitoring import tracing
 from deertrail.settings import Settings
@@ -44,6 +44,17 @@ class Deps(Resources):
         return answers
 
 
+def _new_worker(resources: Resources) -> Worker:
+    if not resources.settings.temporal.address:
+        return Worker(resources)
+    try:
+        from deertrail.worker.temporal import TemporalWorker
+    except ModuleNotFoundError:
+        message = 'DEERTRAIL_TEMPORAL__ADDRESS needs the extra "temporal". Install it.'
+        raise WorkflowError(Code.UNAVAILABLE, message) from None
+    return TemporalWorker(resources)
+
+
 @asynccontextmanager
 async def running(settings: Settings, *, worker: bool) -> AsyncIterator[Deps]:
     """Migrates the database if it is behind. On leaving, the worker hands its runs over."""
@@ -53,11 +64,14 @@ async def running(settings: Settings, *, worker: bool) -> AsyncIterator[Deps]:
         connectors = Connectors(settings)
         stack.push_async_callback(connectors.aclose)
         shared = (settings, store, connectors, Programs(store), Masker(settings.sensitive_fields))
-        deps = Deps(*shared, Worker(Resources(*shared)) if worker else None)
+        deps = Deps(*shared, _new_worker(Resources(*shared)) if worker else None)
         if deps.worker:
+            from deertrail.services.firing import ticking  # It is a use case itself, and so imports this module.
+
             await deps.worker.start()
             stack.push_async_callback(deps.worker.stop)
             await stack.enter_async_context(cleaning(store, settings.retention))
+            await stack.enter_async_context(ticking(deps))
         listening = asyncio.create_task(store.database.listen(deps.stir))
         stack.push_async_callback(asyncio.wait, [listening])
         stack.callback(listening.cancel)

@@ -1,0 +1,69 @@
+"""Schedules and webhooks."""
+
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import Connection, bindparam, select
+
+from deertrail.jsontext import Json
+from deertrail.store.paging import Page, PageRequest, fetch_page
+from deertrail.store.tables import triggers
+
+TriggerKind = Literal["schedule", "webhook"]
+Missed = Literal["latest", "skip"]
+
+
+class Trigger(msgspec.Struct):
+    """In column order."""
+
+    id: str
+    workflow_id: str
+    kind: TriggerKind
+    name: str
+    user_id: str
+    enabled: bool
+    inputs: dict[str, Json]
+    created_by: str
+    created_at: int
+    cron: str | None = None
+    timezone: str | None = None
+    missed: Missed | None = None
+    next_at: int | None = None
+    secret_hash: str | None = None
+    last_at: int | None = None
+    last_run_id: str | None = None
+    last_error: dict[str, Any] | None = None
+
+
+_BY_ID = select(triggers).where(triggers.c.id == bindparam("key"))
+_DUE = select(triggers).where(triggers.c.next_at <= bindparam("until")).order_by(triggers.c.next_at).limit(100)
+
+
+def add(connection: Connection, trigger: Trigger) -> None:
+    connection.execute(triggers.insert(), msgspec.structs.asdict(trigger))
+
+
+def get(connection: Connection, id: str, *, lock: bool = False) -> Trigger | None:
+    row = connection.execute(_BY_ID.with_for_update() if lock else _BY_ID, {"key": id}).first()
+    return Trigger(*row) if row else None
+
+
+def list_for(connection: Connection, workflow_id: str, user_id: str | None, request: PageRequest) -> Page[Trigger]:
+    query = select(triggers).where(triggers.c.workflow_id == workflow_id)
+    page = fetch_page(
+        connection, query.where(triggers.c.user_id == user_id) if user_id else query, triggers.c.id, request
+    )
+    return Page([Trigger(*row) for row in page.items], page.next_cursor)
+
+
+def due(connection: Connection, until: int) -> list[Trigger]:
+    """The first few, earliest first."""
+    return [Trigger(*row) for row in connection.execute(_DUE, {"until": until})]
+
+
+def change(connection: Connection, id: str, **changes: Any) -> None:
+    connection.execute(triggers.update().where(triggers.c.id == id).values(**changes))
+
+
+def delete(connection: Connection, id: str) -> bool:
+    return bool(connection.execute(triggers.delete().where(triggers.c.id == id)).rowcount)
