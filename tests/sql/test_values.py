@@ -192,6 +192,24 @@ async def test_dates_as_text_match_and_read_back_in_any_zone(reader, shop, zone)
     assert found == ["2025-08-19T00:00:00", "2025-08-19"]
 
 
+@pytest.mark.parametrize("stored", [" ", "T"])
+@pytest.mark.parametrize("given", [" ", "T"])
+async def test_sqlite_timestamps_match_with_a_t_or_a_space(reader, shops, stored, given):
+    shop, days = shops("sqlite"), [f"2025-08-{day}{stored}00:00:00" for day in (18, 19, 20)]
+    shop.run(
+        "CREATE TABLE IF NOT EXISTS visit (at DATETIME, note TEXT)",
+        "DELETE FROM visit",
+        *(f"INSERT INTO visit VALUES ('{day}', '{day}')" for day in days),
+    )
+    moments = {"a": f"2025-08-19{given}00:00:00", "b": f"2025-08-20{given}00:00:00"}
+    for test in ("at = :a", "(:a) = v.at", "at >= :a AND at < :b", "at BETWEEN :a AND :a", "at IN :a"):
+        statement = f"WITH v AS (SELECT * FROM visit) SELECT at, :a FROM v WHERE {test}"
+        assert await row(reader, shop, statement, **moments) == [days[1], moments["a"]]
+    texts = await row(reader, shop, "SELECT count(*) FROM visit WHERE note = :a", **moments)
+    computed = "SELECT count(*) FROM (SELECT datetime(at) AS at FROM visit) WHERE at = :a"
+    assert (texts, await row(reader, shop, computed, **moments)) == ([stored == given], [given == " "])
+
+
 async def test_a_moment_with_a_zone_keeps_its_instant(reader, shops):
     [text] = await row(reader, shops("postgres"), "SELECT :t::timestamptz", t="2025-08-19T08:00:00+08:00")
     assert text[10] + text[-3] == "T:"

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -17,6 +18,7 @@ from deertrail.connectors.sql.layout import Column, Table, TableName
 from deertrail.connectors.sql.lexer import lex
 from deertrail.connectors.sql.rows import Rows, from_bytes, from_float
 from deertrail.connectors.sql.session import Session, Target
+from deertrail.connectors.sql.sqlite_moments import Moments, quoted
 from deertrail.connectors.sql.statement import Slot, Statement
 from deertrail.errors import WorkflowError
 from deertrail.jsontext import Json
@@ -98,8 +100,8 @@ class SqliteSession(Session):
         if isinstance(error, sqlite3.DataError):
             return self._target.settings.limits.exceeded("max_result_bytes", "A value in the query has more bytes")
         # The driver quotes text that it cannot decode, which may be a masked value.
-        reason, quoted, _ = str(error).partition(" with text '")
-        advice = ". Select it as CAST(… AS BLOB)" if quoted else ""
+        reason, text, _ = str(error).partition(" with text '")
+        advice = ". Select it as CAST(… AS BLOB)" if text else ""
         return failed(reason + advice, retryable=_is_busy(error), state=getattr(error, "sqlite_errorname", None))
 
     async def begin(self) -> None:
@@ -151,7 +153,9 @@ class SqliteSession(Session):
 
     async def read(self, statement: Statement, parameters: Mapping[str, Json], rows: Rows) -> list[str]:
         def read(connection: sqlite3.Connection) -> None:
-            with closing(connection.execute(*bind(statement, parameters, "", _adapt))) as cursor:
+            moments = Moments(connection, statement, partial(_table, connection))
+            sql, values = bind(statement, parameters, "", lambda slot, item: moments.respell(slot, _adapt(slot, item)))
+            with closing(connection.execute(sql, values)) as cursor:
                 width = len(cursor.description)
                 rows.start([column[0] for column in cursor.description], [None] * width)
                 while batch := cursor.fetchmany(rows.wanted(_BATCH_ROWS)):
@@ -177,9 +181,7 @@ def _table(connection: sqlite3.Connection, name: str) -> Table | None:
         "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE", [name]
     ).fetchall()
     # Unlike the function pragma_table_xinfo, the statement cannot be shadowed by a table.
-    columns = (
-        connection.execute(f"""PRAGMA main.table_xinfo("{name.replace('"', '""')}")""").fetchall() if entry else []
-    )
+    columns = connection.execute(f"PRAGMA main.table_xinfo({quoted(name)})").fetchall() if entry else []
     if not columns:
         return None
     return Table(

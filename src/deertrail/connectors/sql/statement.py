@@ -20,6 +20,7 @@ from deertrail.errors import WorkflowError
 # The parser sees each parameter as a string that starts with this.
 _SLOT = "\ue000"
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.NextValueFor)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is, exp.Between, exp.In)
 _QUERY_STARTS = ("select", "with", "values", "(")
 
 
@@ -32,6 +33,8 @@ class Slot:
     """`IN` or `NOT IN`, if the slot stands for that operator and its whole list."""
     context: str = ""
     """The function or operator around it. `select` if it is selected as it is, and `is` in `:name IS NULL`."""
+    compared_with: tuple[str, str] | None = None
+    """The qualifier and the name, in lower case, of the column on the other side of a comparison."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +67,12 @@ def parse(sql: str, kind: str, functions: frozenset[str] | None) -> Statement:
     _check_all_was_kept(tokens, nodes)
     if functions is not None:
         _check_calls(tokens, nodes, kind, functions)
-    contexts = {node.name: _context(node) for node in nodes if is_parameter(node)}
+    places = {node.name: (_context(node), _compared_with(node)) for node in nodes if is_parameter(node)}
     words = [item.text.lower() if item.kind == "word" else item.text for item in lexemes if item.kind != "space"]
     return Statement(
         kind,
         tuple(
-            Slot(part.name, part.membership, contexts.get(f"{_SLOT}{index}", ""))
+            Slot(part.name, part.membership, *places.get(f"{_SLOT}{index}", ("", None)))
             if isinstance(part, Slot)
             else part.text
             for index, part in enumerate(parts)
@@ -246,6 +249,16 @@ def _context(node: exp.Expr) -> str:
         parent = parent.parent
     assert parent
     return f"{parent.name.lower()}()" if isinstance(parent, exp.Anonymous) else parent.key
+
+
+def _compared_with(node: exp.Expr) -> tuple[str, str] | None:
+    while isinstance(node.parent, exp.Paren):
+        node = node.parent
+    if not isinstance(parent := node.parent, _COMPARISONS):
+        return None
+    other = parent.expression if parent.this is node else parent.this
+    column = other and other.unnest()
+    return (column.table.lower(), column.name.lower()) if isinstance(column, exp.Column) else None
 
 
 def _fields(nodes: list[exp.Expr], kind: str) -> Iterator[str]:
