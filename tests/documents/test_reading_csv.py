@@ -83,6 +83,7 @@ async def test_rows_that_only_look_odd_are_kept(read, text, rows):
         ("Al,3.5\nBo,4.5\n", "values in row 1.*headerRow"),
         ("name,,city\nAl,x,Rome\nBo,y,Oslo\n", "row 1 or in row 2"),
         ("From,finance\nTo,board\n\ncity,sum\nRome,1\n", "row 1 or in row 4"),
+        ("Guest list\n\nname\nAl\nBo\n", "row 1 or in row 3"),
         ("a;b\nx;1,234\n", "decimalMark"),
         ("a;b\n1,2;1.50\n", "decimalMark"),
     ],

@@ -123,6 +123,8 @@ def _find_header(lines: list[Line], reading: Reading) -> Line:
         rivals = (above, header)
     elif later := _later_header(header, lines[at + 1 : at + 12]):
         rivals = (header, later)
+    elif header.filled == len(usual) == 1 and _stands_apart(lines[at:]):
+        rivals = (header, lines[at + 1])
     else:
         return header
     raise reading.refuse(
@@ -159,12 +161,16 @@ def _stands_out(line: Line, below: list[Line]) -> bool:
     return any(not (_NO_VALUE.fullmatch(head) or _YEAR.fullmatch(head)) for head in heads)
 
 
-def _is_title_as_wide_as_table(lines: list[Line]) -> bool:
+def _stands_apart(lines: list[Line]) -> bool:
+    """Whether an empty row parts the first line, as it would a title, from lines that open with words."""
     if len(lines) < 3:
         return False
     first, second, third = lines[:3]
-    apart = second.number > first.number + 1 and third.number == second.number + 1
-    return apart and second.filled >= max(first.filled, 2) and _stands_out(second, lines[2:])
+    return second.number > first.number + 1 and third.number == second.number + 1 and not second.figures()
+
+
+def _is_title_as_wide_as_table(lines: list[Line]) -> bool:
+    return _stands_apart(lines) and lines[1].filled >= max(lines[0].filled, 2) and _stands_out(lines[1], lines[2:])
 
 
 def _later_header(first: Line, below: list[Line]) -> Line | None:
