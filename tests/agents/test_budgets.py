@@ -72,3 +72,6 @@ def test_an_output_is_repaired_by_an_agent_and_counted(api, model):
     run = api.run(graph, total="twelve")
     assert (run["output"], run["usage"]["outputTokens"]) == ({"total": 12}, 50)
     assert api.nodes(run)["end"]["output"]["metadata"]["repair"]["original"] == {"total": "twelve"}
+    model.answer('{"total": "a dozen"}')
+    error = api.error(graph, total="twelve")
+    assert (error["code"], error["details"]["fields"][0]["path"]) == ("WORKFLOW_OUTPUT_INVALID", "total")

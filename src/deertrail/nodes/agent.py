@@ -63,6 +63,8 @@ class AgentTask:
     """Artifact objects."""
     quiet: bool = False
     """Stream no text."""
+    misfit_code: Code = Code.AGENT_FAILED
+    """The error if no reply is a fitting object."""
 
 
 @dataclass(frozen=True)
@@ -221,9 +223,9 @@ async def check_agent(catalog: Catalog, task: AgentTask) -> list[Problem]:
     return await (await catalog.use(AgentRunner)).check(task, catalog.user_id, needs_price=limited)
 
 
-async def ask_for_json(work: Work, agent_id: str, prompt: str, schema: Schema) -> Json:
+async def ask_for_json(work: Work, agent_id: str, prompt: str, schema: Schema, misfit_code: Code) -> Json:
     """An object that fits the schema. The agent's text is not streamed."""
-    task = AgentTask(agent_id, prompt, wants_json=True, schema=schema, quiet=True)
+    task = AgentTask(agent_id, prompt, wants_json=True, schema=schema, quiet=True, misfit_code=misfit_code)
     return (await (await work.use(AgentRunner)).run(task, work)).value
 
 

@@ -98,7 +98,7 @@ class _RepairingOutput(WorkNode[OutputConfig]):
                 "This JSON does not fit its schema. Mend its shape and types, and invent no facts.\n\n"
                 f"What is wrong: {mismatch.message}\n\nJSON:\n{dumps(values)}"
             )
-            mended = await ask_for_json(work, config.repair.agent_id, prompt, schema)
+            mended = await ask_for_json(work, config.repair.agent_id, prompt, schema, Code.OUTPUT_INVALID)
             repair = {"agentId": config.repair.agent_id, "original": values, "error": mismatch.to_json()}
             return NodeResult(mended, metadata={"repair": repair}, warnings=["An agent repaired this output."])
         return NodeResult(values)

@@ -105,7 +105,7 @@ class Agents:
                     message = (
                         f"The agent gave no usable JSON in {asked} {'tries' if asked > 1 else 'try'}. {error.message}"
                     )
-                    raise WorkflowError(Code.AGENT_FAILED, message, details=error.details) from None
+                    raise WorkflowError(attempt.task.misfit_code, message, details=error.details) from None
                 attempt.work.progress("The reply did not fit, so the agent is asked again.", phase="json_retry")
                 attempt.metadata["jsonRetries"] = asked
                 content = f"{error.message} Reply again, with the corrected JSON object and nothing else."
