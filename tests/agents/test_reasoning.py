@@ -1,10 +1,13 @@
 """Reasoning is taken out of a reply in the same way, wherever the stream happens to cut it."""
 
 import random
+import threading
 
 import pytest
 
 from deertrail.connectors.agents.voice import ThinkFilter
+from tests.agents.helpers import asking, on_record
+from tests.kit.model import Reasoning
 
 
 def stream(pieces, **options):
@@ -63,3 +66,29 @@ def test_reasoning_whose_opening_tag_was_never_sent_is_left_out_of_the_answer():
 
 def test_a_model_that_usually_starts_thinking_may_answer_at_once():
     assert stream(["Hel", "lo"], starts_thinking=True) == ("Hello", "Hello")
+
+
+def test_an_answer_may_follow_the_closing_tag_at_once():
+    assert {stream(pieces)[0] for pieces in cuttings("Let me see.</think>Hello")} == {"Hello"}
+    assert stream(["模型用</think>结束思考"])[0] == "模型用</think>结束思考"
+
+
+@pytest.mark.parametrize("thought", ["", "Let me see</think>", "<think>hidden</think>\n", "Say {}\n</think>\n\n"])
+@pytest.mark.parametrize("answer", ['{"a": "</think>"}', '```json\n{"a": 1}\n```'])
+def test_where_json_is_wanted_no_reasoning_is_streamed(thought, answer):
+    assert {stream(pieces, wants_json=True) for pieces in cuttings(thought + answer)} == {(answer, answer)}
+
+
+def test_models_known_to_start_thinking_need_no_setting(api, model):
+    model.answer(["HIDDEN", "</think>", "Hello"])
+    run = api.run(asking(model="deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"))
+    assert (run["output"], "HIDDEN" in on_record(api, run)) == ({"answer": "Hello"}, False)
+
+
+def test_their_answers_still_stream_if_the_server_sends_reasoning_apart(api, model):
+    model.answer([Reasoning("HIDDEN"), "Hel", rest := threading.Event(), "lo"])
+    run = api.start(asking(model="QwQ-32B"))
+    first = next(event for event in api.follow(run) if event["type"] == "node.output.delta")
+    assert first["data"]["delta"] == "Hel"
+    rest.set()
+    assert api.rest(run)["output"] == {"answer": "Hello"}

@@ -54,8 +54,8 @@ class _Model:
     def cost(self, tokens: Tokens) -> float | None:
         return self.tariff(tokens) if self.tariff else None
 
-    def filter(self, emit: Callable[[str], None]) -> ThinkFilter:
-        return ThinkFilter(emit, starts_thinking=bool(self.profile.get("starts_thinking")))
+    def filter(self, emit: Callable[[str], None], *, wants_json: bool = False) -> ThinkFilter:
+        return ThinkFilter(emit, starts_thinking=self.profile.starts_thinking, wants_json=wants_json)
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class BuiltIn:
         system = [agent.soul, *(message["content"] for message in messages if message["role"] == "system")]
         sent = [*_system(system), *(message for message in messages if message["role"] != "system")]
         spoken = model.filter(on_text)
-        reply = Reply(spoken.feed, self._settings.limits)
+        reply = Reply(spoken.feed, self._settings.limits, spoken.stop_assuming)
         await model.client.stream(sent, (), reply)
         _require_whole(reply)
         tokens = reply.counted(sent, ())
@@ -209,8 +209,8 @@ class _Conversation:
         attempt, tools = self._attempt, self._toolbox.offered() if self._offers_tools else []
         may_drop_tools, self._may_drop_tools = self._may_drop_tools, False
         attempt.voice.next_message()
-        spoken = self._model.filter(attempt.voice.say)
-        reply = Reply(spoken.feed, attempt.work.limits)
+        spoken = self._model.filter(attempt.voice.say, wants_json=attempt.task.wants_json)
+        reply = Reply(spoken.feed, attempt.work.limits, spoken.stop_assuming)
         try:
             await self._model.client.stream(self._messages, tools, reply)
         except asyncio.CancelledError:

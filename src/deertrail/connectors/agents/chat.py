@@ -41,6 +41,8 @@ class Reply:
 
     on_text: Callable[[str], None]
     limits: Limits
+    on_reasoning: Callable[[], None] = lambda: None
+    """Called when reasoning arrives apart from the text."""
     calls: list[ToolCall] = field(default_factory=list)
     finish: str | None = None
     tokens: Tokens | None = None

@@ -166,6 +166,8 @@ class _Message:
         for key in _REASONING_KEYS:
             if isinstance(thought := delta.get(key), str):
                 self._reply.grow(thought)
+                if thought:
+                    self._reply.on_reasoning()
                 self._reasoning.setdefault(key, []).append(thought)
                 break
         for piece in delta.get("tool_calls") or ():

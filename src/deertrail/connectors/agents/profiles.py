@@ -1,6 +1,7 @@
 """Models, as `models` in DeerFlow's config.yaml describes them, or as the OPENAI_… variables do."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ NO_MODEL = (
     "OPENAI_BASE_URL to its server (such as http://localhost:11434/v1). Then restart deertrail."
 )
 
+_STARTS_THINKING = re.compile(r"deepseek.?r1|qwq|qwen.*thinking", re.IGNORECASE)
 _LABELS = {"name", "use", "display_name", "description", "context_window", "pricing", "starts_thinking"}
 _ABOUT_THE_MODEL = {
     *("supports_thinking", "supports_reasoning_effort", "supports_vision"),
@@ -46,6 +48,13 @@ class Profile:
     @property
     def use(self) -> str:
         return str(self.entry.get("use") or OPENAI)
+
+    @property
+    def starts_thinking(self) -> bool:
+        """Whether a reply may open in the middle of reasoning, because the chat template wrote the `<think>`."""
+        if (stated := self.get("starts_thinking")) is not None:
+            return bool(stated)
+        return bool(_STARTS_THINKING.search(str(self.get("model") or self.name)))
 
     def get(self, key: str) -> Any:
         return fill_variables(self.entry.get(key), self.variables, lambda _: "")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_ENDS_OF_THOUGHT = tuple("\n.!?。！？")
 _TAG = re.compile(r"</?think>")
 _JSON_START = re.compile(r"\s*(?:```\w*\s*)?[{\[]\s*[\"{\[]")
 _ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
@@ -13,23 +14,33 @@ class ThinkFilter:
     """Passes on one message's text without its `<think>` blocks, wherever the pieces happen to be cut.
 
     A tag right after a backtick, or in a string of a JSON reply, is text. So is a `<think>` in mid-answer
-    that is never closed.
+    that is never closed. Where JSON is wanted, text that does not open like JSON is held back as likely reasoning.
     """
 
-    def __init__(self, emit: Callable[[str], None], *, starts_thinking: bool = False) -> None:
+    def __init__(self, emit: Callable[[str], None], *, starts_thinking: bool = False, wants_json: bool = False) -> None:
         self._emit = emit
         self._said: list[str] = []
         self._pending = ""
         """What may be the start of a tag, or space before the first word."""
-        self._thought: list[str] | None = [] if starts_thinking else None
-        self._assumed = starts_thinking
+        self._thought: list[str] | None = [] if starts_thinking or wants_json else None
+        self._assumed = starts_thinking or wants_json
+        self._awaits_json = wants_json and not starts_thinking
         self._has_thought = False
         self._scanned, self._in_string, self._is_json = 0, False, False
         self._stray_close: int | None = None
         self.spoke_reasoning = False
         """Whether text that was passed on turned out to be reasoning whose opening tag the server never sent."""
 
+    def stop_assuming(self) -> None:
+        """The text is known not to open with reasoning, as when the server sends that in a field of its own."""
+        if self._assumed and not "".join(self._thought or ()).strip():
+            self._thought, self._assumed = None, False
+
     def feed(self, piece: str) -> None:
+        if self._awaits_json and piece.strip():
+            self._awaits_json = False
+            if piece.lstrip().startswith(("{", "`")):
+                self.stop_assuming()
         if self._said and not self._pending and self._thought is None and "<" not in piece:
             self._say(piece)
             return
@@ -53,7 +64,8 @@ class ThinkFilter:
         self._pending, self._thought = "", None
         if self._stray_close is not None:
             after = "".join(self._said[self._stray_close :])
-            if after.startswith("\n") and after.strip():
+            before = "".join(self._said[: self._stray_close - 1])
+            if after.strip() and (after.startswith("\n") or before.endswith(_ENDS_OF_THOUGHT)):
                 self.spoke_reasoning = True
                 return after.lstrip()
         return "".join(self._said)
