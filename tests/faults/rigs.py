@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -44,7 +45,11 @@ def work(env, log, rigs, succeeds_the_dead, ready):
             ready.value = os.getpid()
             await asyncio.Event().wait()
 
-    run_async(main())
+    try:
+        run_async(main())
+    except DatabaseDownError as down:  # It cannot start without its database, and its supervisor tries again.
+        time.sleep(0.2)
+        sys.exit(down.message)
 
 
 def _let_leases_lapse(connection):
