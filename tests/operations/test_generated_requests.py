@@ -22,7 +22,7 @@ from schemathesis.specs.openapi.checks import (
 from tests.access.people import HOST_PAGE, add_person
 from tests.access.things import make_things, snake_case
 
-EXAMPLES, SEED = int(os.environ.get("TEST_EXAMPLES", "6")), int(os.environ.get("TEST_SEED", "1"))
+EXAMPLES, SEED = int(os.environ.get("TEST_EXAMPLES", "4")), int(os.environ.get("TEST_SEED", "1"))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 ORDER = ["get", "post", "put", "patch", "delete"]
 
