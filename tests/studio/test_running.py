@@ -183,3 +183,12 @@ def test_a_viewer_sees_the_shape_of_a_run_and_nothing_to_press(open_studio, stud
     expect(theirs.field("Title")).to_be_disabled()
     theirs.page.keyboard.press("Delete")
     expect(theirs.card("pay")).to_be_visible()
+
+
+def test_a_run_whose_events_have_expired_is_drawn_from_its_records(studio, api):
+    run = api.run(flow([condition("c", no=when(1, "eq", 2)), transform("unused")], "start c.else end", "c.no unused"))
+    gone = {"code": "WORKFLOW_EVENTS_EXPIRED", "message": "Expired."}
+    studio.page.route("**/stream*", lambda route: route.fulfill(status=410, json=gone))
+    studio.watch(run)
+    expect(studio.wire("c", "end")).to_have_attribute("data-state", "active")
+    assert studio.picture()["cards"] == dict.fromkeys(["start", "c", "end"], "completed") | {"unused": "skipped"}

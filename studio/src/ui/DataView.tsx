@@ -1,7 +1,7 @@
 /** Any JSON value, laid out for reading: records as tables, prose as Markdown, the rest as a tree that opens lazily. */
 import { useState } from "react";
 import { t } from "@/i18n";
-import { isObject, show, stringify, type Json, type JsonObject } from "@/lib/json";
+import { asText, isObject, show, stringify, type Json, type JsonObject } from "@/lib/json";
 import { Button } from "./Button";
 import { CopyButton } from "./CopyButton";
 import { Segmented } from "./inputs";
@@ -72,7 +72,8 @@ const isShortList = (value: unknown) =>
   Array.isArray(value) && value.length < 12 && !value.some(isBranch) && stringify(value).length < 60;
 
 function Entry({ name, value, depth }: { name: string; value: Json | undefined; depth: number }) {
-  const [open, setOpen] = useState(depth < 2);
+  const fileName = isObject(value) && "artifactId" in value ? asText(value.name) : "";
+  const [open, setOpen] = useState(depth < 2 && !fileName);
   if ((!isBranch(value) && !isProse(value)) || isShortList(value))
     return (
       <div className="entry">
@@ -83,7 +84,7 @@ function Entry({ name, value, depth }: { name: string; value: Json | undefined; 
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
-        <span className="key">{name}</span>
+        <span className="key">{name}</span> {fileName}
         {Array.isArray(value) && <span className="faint"> [{value.length}]</span>}
       </summary>
       {open && <Value value={value} depth={depth + 1} />}
