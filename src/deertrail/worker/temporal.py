@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 class Delivery:
     @workflow.run
     async def run(self, run_id: str) -> None:
-        lease = workflow.info().task_timeout
+        lease = workflow.info().task_timeout  # The offer sets it so, which keeps the payload to the id.
         await workflow.execute_activity(
             ACTIVITY,
             run_id,
@@ -166,7 +166,7 @@ class TemporalWorker(Worker):
                 return  # The routes have changed, and it is offered to its new queue.
             await asyncio.shield(self._take(run))
         if held := [task for stretch, _, task in self._stretches.values() if stretch.run.id == run_id]:
-            while (await asyncio.wait(held, timeout=self._settings.lease_seconds / 4))[1]:
+            while (await asyncio.wait(held, timeout=min(self._settings.lease_seconds / 4, 10)))[1]:
                 activity.heartbeat()
         run = await self._store.find_run(run_id)
         if run and run.status in ("queued", *HELD):
