@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from deertrail.cli import demo, graphs, keys, serving, transfer, users
+from deertrail.cli import demo, describing, graphs, keys, remote_runs, remote_workflows, serving, transfer, users
 from deertrail.errors import WorkflowError
 
 app = typer.Typer(
@@ -17,6 +17,9 @@ app = typer.Typer(
 for commands in (
     demo.commands,
     graphs.commands,
+    describing.commands,
+    remote_workflows.commands,
+    remote_runs.commands,
     serving.commands,
     transfer.commands,
 ):

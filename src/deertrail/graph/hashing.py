@@ -12,8 +12,8 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 def graph_hash(graph: dict[str, Json]) -> str:
-    """SHA-256 of the graph without its own id, its nodes' positions and the order of its keys."""
-    return hashlib.sha256(canonical(_without_positions(without(graph, "id")))).hexdigest()
+    """SHA-256 of the graph without its own id, its `$schema`, its nodes' positions and the order of its keys."""
+    return hashlib.sha256(canonical(_without_positions(without(graph, "id", "$schema")))).hexdigest()
 
 
 def walk_nodes(graph: dict[str, Json]) -> Iterator[dict[str, Json]]:

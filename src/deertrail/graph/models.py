@@ -84,6 +84,8 @@ class Body(Strict):
 
 
 class Graph(Body):
+    editor_schema: str | None = Field(None, alias="$schema")
+    """Where editors find the JSON Schema of this file. It means nothing to a run."""
     schema_version: Literal["1.0"] = "1.0"
     id: Any = None
     name: str | None = None
