@@ -19,6 +19,8 @@ SECRET = 'p/ss "wörd"+&=1'
         quote(SECRET, safe=""),
         quote(SECRET, safe="").lower(),
         quote_plus(SECRET),
+        "p/ss &quot;wörd&quot;+&amp;=1",
+        SECRET.encode().decode("latin-1"),
         json.dumps(SECRET)[1:-1],
         json.dumps(SECRET, ensure_ascii=False)[1:-1],
         json.dumps(SECRET)[1:-1].replace("/", "\\/"),
@@ -45,6 +47,11 @@ def test_the_parts_of_an_authorization_header_are_secret_too():
     basic = "Basic " + base64.b64encode(b"reporter:hunter22").decode()
     scrubber = Scrubber(["Bearer abc-123", basic])
     assert scrubber.text("abc-123, reporter, hunter22, Bearer") == "***, reporter, ***, Bearer"
+
+
+@pytest.mark.parametrize("header", ["Api-Key hunter22", "Token token=hunter22", 'Sig id="reporter", secret="hunter22"'])
+def test_a_secret_is_found_under_any_scheme(header):
+    assert Scrubber([header]).text("reporter gave hunter22") == "reporter gave ***"
 
 
 def test_trivial_values_leave_results_alone():

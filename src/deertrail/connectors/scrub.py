@@ -2,6 +2,7 @@
 
 import base64
 import builtins
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -21,11 +22,13 @@ _EVERYDAY = re.compile(
     rf"{_MEDIA_TYPE}(?: *, *{_MEDIA_TYPE})*|\d{{4}}-\d\d-\d\d|keep-alive|no-cache|identity", re.IGNORECASE
 )
 _SCHEME_AND_TOKEN = re.compile(r"([A-Za-z][\w-]*) +(\S+)")
+_SCHEME = re.compile(r"bearer|basic|token|key|auth|bot", re.IGNORECASE)
+_NAMED_PART = re.compile(r'(?:key|token|secret|password|signature)="?([^\s",;&]+)', re.IGNORECASE)
 _ESCAPE = re.compile(r"%[0-9A-F]{2}|(?<=\\u)[0-9a-f]{4}")
 
 
 class Scrubber:
-    """Replaces each secret with `***`, also where it is percent-, JSON- or base64-encoded. False if it has none."""
+    """Replaces each secret with `***`, also where it is percent-, JSON-, HTML- or base64-encoded. False if empty."""
 
     def __init__(self, secret_values: Iterable[str]) -> None:
         secrets = {part for value in secret_values for part in _parts(value) if not _is_trivial(part)}
@@ -83,9 +86,10 @@ def _is_trivial(value: str) -> bool:
 def _parts(value: str) -> Iterator[str]:
     """The value, and what a server may take out of it: the token of "Bearer x", the password of "Basic x"."""
     yield value
+    yield from _NAMED_PART.findall(value)
     if match := _SCHEME_AND_TOKEN.fullmatch(value.strip()):
         scheme, token = match.groups()
-        if scheme.lower() in ("bearer", "basic", "token") or len(token) >= 16:
+        if _SCHEME.search(scheme) or len(token) >= 16:
             yield token
         if scheme.lower() == "basic":
             try:
@@ -97,6 +101,9 @@ def _parts(value: str) -> Iterator[str]:
 
 def _forms(secret: str) -> Iterator[str]:
     yield secret
+    yield secret.encode().decode("latin-1")  # As most servers read a header.
+    yield html.escape(secret)
+    yield html.escape(secret, quote=False)
     in_json = json.dumps(secret)[1:-1]
     for escaped in (quote(secret), quote(secret, safe=""), quote_plus(secret), in_json, in_json.replace("/", "\\/")):
         yield escaped
