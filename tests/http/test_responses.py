@@ -145,3 +145,11 @@ def test_an_accepted_write_is_not_repeated_for_what_fails_after_it(api, peer, so
     error = api.error(calling(source, "/write", method="POST", followRedirects=True))
     assert (peer.targets.count("/write"), error["retryable"]) == (1, False)
     assert "was accepted" in error["message"]
+
+
+@pytest.mark.parametrize("status", [302, 303])
+def test_a_write_that_points_to_its_result_is_not_repeated_by_a_retry_of_the_run(api, peer, source, status):
+    peer.script["/write"] = reply({}, status, Location="/done")
+    failed = api.run(calling(source, "/write", method="POST"))
+    again = api.rest(api.act(f"runs/{failed['id']}/retry"))
+    assert ([each["kind"] for each in again["pendingInputs"]], peer.targets) == (["uncertain_effect"], ["/write"])

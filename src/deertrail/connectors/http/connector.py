@@ -91,6 +91,7 @@ class _Journey:
                 _check_method(call.headers[name].upper()[:20], self.access, self.settings)
         target = _locate(call.url, self.access)
         answer = await self._first(target.adding(call.query) if call.query else target)
+        self.acted_on = answer.status == 303 or (answer.status == 302 and call.method == "POST")
         if call.follow_redirects:
             answer = await self._follow(answer)
         self.acted_on |= answer.ok
