@@ -11,7 +11,7 @@ import pytest
 
 from tests.agents.conftest import ENV
 from tests.agents.helpers import MCP_SERVER, asking, on_record, streamed, tool_steps
-from tests.kit.graphs import fields
+from tests.kit.graphs import fields, flow
 from tests.kit.model import Reasoning, Status, ToolCall
 from tests.kit.waiting import eventually
 
@@ -196,3 +196,18 @@ def test_a_server_that_takes_no_tools_fails_only_agents_that_were_given_some(api
 def test_another_refusal_is_not_taken_for_one_of_tools(api, model):
     model.answer(Status(400, "The prompt is too long"))
     assert (api.error(asking(agentId="assistant"))["code"], len(model.requests)) == ("WORKFLOW_AGENT_FAILED", 1)
+
+
+def test_credentials_in_a_call_reach_the_tool_but_no_event(api, model):
+    code = "def main(inputs):\n    return {'login': [{'dbPassword': 'hunter' + '22', 'tokens': 3}]}"
+    model.answer(ToolCall("run_python", {"code": code, "api_key": "key-canary"}), "Done.")
+    [(_, given, _, result)] = tool_steps(api, api.run(asking(agentId="analyst")))
+    assert (given["api_key"], result) == ("***", {"result": {"login": [{"dbPassword": "***", "tokens": 3}]}})
+    assert "hunter22" in model.requests[-1].tool_results[0]
+
+
+def test_a_repair_cannot_use_tools(api, model, ledger):
+    graph = flow(output={"total": "{{ inputs.total }}"}, outputSchema=fields(total="integer"))
+    graph["nodes"][-1]["config"]["repair"] = {"agentId": "assistant"}
+    model.answer(ToolCall("shop_pay", {"amount": 1}), '{"total": 12}')
+    assert (api.output(graph, total="twelve"), model.requests[0].tools, ledger()) == ({"total": 12}, [], [])

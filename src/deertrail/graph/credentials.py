@@ -70,11 +70,20 @@ def refuse_literal_credentials(graph: dict[str, Json]) -> None:
         raise _refusal(*anywhere, None)
 
 
+def _word(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a field of this name, such as "api_key" or "dbPassword", holds a credential."""
+    return bool(_SECRET_NAME.search(word := _word(name))) or word == "token"
+
+
 def is_literal_credential(name: str, value: Json, where: Where = "body") -> bool:
     """Whether a request's header, query parameter or body field is, by its name, a secret written out."""
     if type(value) not in (str, int):
         return False
-    word = re.sub(r"[\W_]", "", name.lower())
+    word = _word(name)
     if word == "cookie":
         cookies = (part.strip().partition("=") for part in _literal(str(value)).split(";") if where == "header")
         return any(_is_written_out(text or key) and not _HARMLESS_COOKIE.fullmatch(key) for key, _, text in cookies)

@@ -63,6 +63,8 @@ class AgentTask:
     """Artifact objects."""
     quiet: bool = False
     """Stream no text."""
+    uses_tools: bool = True
+    """False takes the agent's tools away, where the back end can."""
     misfit_code: Code = Code.AGENT_FAILED
     """The error if no reply is a fitting object."""
 
@@ -224,8 +226,10 @@ async def check_agent(catalog: Catalog, task: AgentTask) -> list[Problem]:
 
 
 async def ask_for_json(work: Work, agent_id: str, prompt: str, schema: Schema, misfit_code: Code) -> Json:
-    """An object that fits the schema. The agent's text is not streamed."""
-    task = AgentTask(agent_id, prompt, wants_json=True, schema=schema, quiet=True, misfit_code=misfit_code)
+    """An object that fits the schema. The agent has no tools, and its text is not streamed."""
+    task = AgentTask(
+        agent_id, prompt, wants_json=True, schema=schema, quiet=True, uses_tools=False, misfit_code=misfit_code
+    )
     return (await (await work.use(AgentRunner)).run(task, work)).value
 
 

@@ -84,6 +84,8 @@ def _set_up(library: Library, task: AgentTask, *, needs_price: bool) -> _Setup:
     for index, name in enumerate(task.skills):
         if agent.skills is not None and name not in agent.skills:
             raise skill_not_allowed(agent.name, name, index)
+    if not task.uses_tools:
+        return _Setup(agent.model_copy(update={"tool_groups": []}), profile, [], [], {})
     others = []
     if not (loaded or agent.built_in or agent.skills == []):
         others = [skill for skill in library.skills() if agent.skills is None or skill.name in agent.skills]

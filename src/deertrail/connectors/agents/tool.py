@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from deertrail import jsontext
+from deertrail.graph.credentials import names_a_secret
 from deertrail.jsontext import Json
+from deertrail.masking import MASK
 
 BeginEffect = Callable[[], Awaitable[None]]
 
@@ -31,8 +33,14 @@ class Tool:
 
 
 def summary(text: str) -> Json:
-    """A call's arguments or result for an event: as JSON where it is, so that sensitive fields can be masked."""
+    """A call's arguments or result for an event: as JSON where it is, with its credentials masked."""
     if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
-            return jsontext.parse(text, jsontext.MAX_DEPTH // 2)
+            return _redacted(jsontext.parse(text, jsontext.MAX_DEPTH // 2))
     return jsontext.clean_text(text)
+
+
+def _redacted(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: MASK if names_a_secret(name) else _redacted(inner) for name, inner in value.items()}
+    return [_redacted(item) for item in value] if isinstance(value, list) else value
