@@ -175,11 +175,7 @@ async def validate(deps: Deps, actor: Actor, id: str, graph: dict[str, Json] | N
         graph = (await deps.store.read(workflows.get_draft, id)).graph
     else:
         await require_no_new_calls(deps, actor, id, graph)
-    issues = (await checking.check(deps, actor, graph, (id,))).issues
-    try:
-        await asyncio.to_thread(refuse_literal_credentials, graph)
-    except WorkflowError as refusal:
-        issues.add(refusal.message, (), refusal.node_id)
+    issues = (await checking.check_unsaved(deps, actor, graph, (id,))).issues
     return Validation(valid=not issues, issues=issues)
 
 

@@ -11,6 +11,7 @@ from deertrail import jsontext
 from deertrail.engine.nodes import DataSource, PortT, Runnable
 from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, not_found
+from deertrail.graph.credentials import refuse_literal_credentials
 from deertrail.graph.hashing import graph_hash, walk_nodes
 from deertrail.graph.issues import Issues, invalid_graph
 from deertrail.graph.models import Graph
@@ -55,13 +56,28 @@ async def check(deps: Deps, actor: Actor, graph: dict[str, Json], callers: tuple
     return Checked(graph, issues, catalog.runtimes)
 
 
+async def check_unsaved(deps: Deps, actor: Actor, graph: dict[str, Json], callers: tuple[str, ...] = ()) -> Checked:
+    """All that saving and then publishing would check."""
+    checked = await check(deps, actor, graph, callers)
+    try:
+        await asyncio.to_thread(refuse_literal_credentials, graph)
+    except WorkflowError as refusal:
+        checked.issues.add(refusal.message, (), refusal.node_id)
+    return checked
+
+
 async def snapshot(deps: Deps, actor: Actor, workflow: Workflow, callers: tuple[str, ...] = ()) -> str:
     """The id of an unnumbered version that holds the draft as it stands, with the caller's rights."""
     actor.require(workflow, "edit", "run")
     draft = await deps.store.read(workflows.get_draft, workflow.id)
     checked = await check(deps, actor, draft.graph, (*callers, workflow.id))
-    content = hashlib.sha256(jsontext.encode([workflow.id, actor.id, checked.graph, checked.runtimes])).hexdigest()
-    version = checked.as_version(f"wv_{content[:26]}", workflow.id, actor)
+    return await store_snapshot(deps, actor, workflow.id, checked)
+
+
+async def store_snapshot(deps: Deps, actor: Actor, workflow_id: str, checked: Checked) -> str:
+    """Its id comes from its content, so the same graph is stored once."""
+    content = hashlib.sha256(jsontext.encode([workflow_id, actor.id, checked.graph, checked.runtimes])).hexdigest()
+    version = checked.as_version(f"wv_{content[:26]}", workflow_id, actor)
     await deps.store.write(workflows.add_snapshot, version)
     return version.id
 

@@ -1,7 +1,6 @@
 """Running a graph in this process, with no server. Whoever can open the database is an admin of it anyway."""
 
 import asyncio
-import hashlib
 import mimetypes
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -11,9 +10,7 @@ from pathlib import Path
 import msgspec
 from sqlalchemy.exc import IntegrityError
 
-from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.credentials import refuse_literal_credentials
 from deertrail.jsontext import Json
 from deertrail.services import authoring, checking, files, run_views, starting, steering, streams, users
 from deertrail.services.access import Actor
@@ -79,13 +76,7 @@ class Local:
     actor: Actor
 
     async def check(self, graph: dict[str, Json]) -> Checked:
-        """All that saving and publishing would check."""
-        checked = await checking.check(self.deps, self.actor, graph)
-        try:
-            await asyncio.to_thread(refuse_literal_credentials, graph)
-        except WorkflowError as refusal:
-            checked.issues.add(refusal.message, (), refusal.node_id)
-        return checked
+        return await checking.check_unsaved(self.deps, self.actor, graph)
 
     async def upload(self, path: Path) -> dict[str, Json]:
         """Gives the object that a `format: file` input takes."""
@@ -97,11 +88,9 @@ class Local:
             raise WorkflowError(Code.INPUT_INVALID, f"{path} cannot be read: {fault.strerror or fault}.") from None
 
     async def start(self, checked: Checked, inputs: dict[str, Json]) -> LocalRun:
-        content = hashlib.sha256(jsontext.encode([WORKFLOW_ID, checked.graph, checked.runtimes])).hexdigest()
-        version = checked.as_version(f"wv_{content[:26]}", WORKFLOW_ID, self.actor)
         await self._open_workflow()
-        await self.deps.store.write(workflows.add_snapshot, version)
-        run, _ = await starting.start(self.deps, self.actor, WORKFLOW_ID, inputs, version_id=version.id)
+        version_id = await checking.store_snapshot(self.deps, self.actor, WORKFLOW_ID, checked)
+        run, _ = await starting.start(self.deps, self.actor, WORKFLOW_ID, inputs, version_id=version_id)
         if self.deps.worker and self.deps.worker.only is not None:
             self.deps.worker.only.add(run.id)
             self.deps.stir()
