@@ -27,7 +27,7 @@ from deertrail.store import audit, data_sources
 from deertrail.store.columns import new_id, now
 from deertrail.store.data_sources import SourceRecord
 from deertrail.store.paging import PageRequest
-from deertrail.store.permissions import may_use_source
+from deertrail.store.permissions import may_change_source, may_register_sources, may_use_source
 
 # What a reply holds besides the source's own fields. It is ignored in an update, so that a reply can be sent back.
 _REPORTED = (
@@ -101,7 +101,7 @@ async def list_all(deps: Deps, actor: Actor, kind: str | None, request: PageRequ
 
 
 async def list_usable(deps: Deps, actor: Actor, kind: str | None, request: PageRequest) -> Listing[SourceEntry]:
-    _require_editor(actor)
+    actor.require_editor()
     page = await deps.store.read(data_sources.page_for, actor.user, request, kind, only_enabled=True)
     return listing(
         Listing[SourceEntry], page, lambda each: SourceEntry.model_validate(_written(each) | {"dataSourceId": each.id})
@@ -136,24 +136,15 @@ async def rotate_key(deps: Deps) -> tuple[int, list[SourceRecord]]:
     return await deps.store.write(data_sources.reseal, deps.store.cipher)
 
 
-def _is_manager(actor: Actor) -> bool:
-    return actor.confinement is None and (actor.user.admin or actor.user.manages_data_sources)
-
-
 def _may_change(actor: Actor, record: SourceRecord) -> bool:
-    return _is_manager(actor) and (actor.user.admin or actor.id == record.created_by)
+    return actor.confinement is None and may_change_source(actor.user, record.created_by)
 
 
 def _require_manager(actor: Actor) -> None:
     actor.require_unconfined()
-    if not _is_manager(actor):
+    if not may_register_sources(actor.user):
         message = 'This needs the permission "manage_data_source". Ask an admin for it.'
         raise WorkflowError(Code.FORBIDDEN, message, details={"missing": ["manage_data_source"]})
-
-
-def _require_editor(actor: Actor) -> None:
-    if actor.confinement and "edit" not in actor.confinement.actions:
-        actor.require_unconfined()
 
 
 async def _visible(deps: Deps, actor: Actor, id: str) -> SourceRecord:
@@ -173,7 +164,7 @@ async def _changeable(deps: Deps, actor: Actor, id: str) -> SourceRecord:
 
 
 async def _open_for_inspection(deps: Deps, actor: Actor, id: str, action: str, summary: dict[str, Json]) -> DataSource:
-    _require_editor(actor)
+    actor.require_editor()
     record = await _visible(deps, actor, id)
     if not _may_change(actor, record):
         data_sources.usable(record, id, actor.user)

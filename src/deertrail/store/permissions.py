@@ -56,6 +56,14 @@ def may_use_source(user: User, scope: str, created_by: str) -> bool:
     )
 
 
+def may_register_sources(user: User) -> bool:
+    return user.admin or user.manages_data_sources
+
+
+def may_change_source(user: User, created_by: str) -> bool:
+    return user.admin or (user.manages_data_sources and user.id == created_by)
+
+
 def may_read_metrics(user: User) -> bool:
     """The group spares a scraper an admin's token."""
     return user.admin or METRICS_GROUP in user.groups
