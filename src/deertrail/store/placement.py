@@ -1,4 +1,4 @@
-"""What a fleet needs when something else chooses the worker: which runs to offer, and claiming one by its id."""
+"""For when something other than the queue chooses the worker: which runs to offer, and claiming one by its id."""
 
 from typing import NamedTuple
 
@@ -50,13 +50,12 @@ def ready(connection: Connection, per_user: int) -> list[Waiting]:
     return [Waiting(*row) for row in connection.execute(_READY, {"per_user": per_user})]
 
 
-def claim(connection: Connection, seen: Run, worker_id: str, limits: Limits) -> Run | None:
-    """Under the same rules as `leases.claim`."""
-    _, running = lock_load(connection, [seen.owner_id])
-    run = lock_run(connection, seen.id)
-    if run is None or run.status != "queued" or running[run.owner_id] >= limits.max_running_runs:
+def claim(connection: Connection, seen: Run, worker_id: str, limits: Limits | None) -> Run | None:
+    """Under the same rules as `leases.claim`. With no `limits`, as for a process's own run, under none."""
+    if limits and lock_load(connection, [seen.owner_id])[1][seen.owner_id] >= limits.max_running_runs:
         return None
-    if not may_take(connection, run, worker_id, limits):
+    run = lock_run(connection, seen.id)
+    if run is None or run.status != "queued" or (limits and not may_take(connection, run, worker_id, limits)):
         return None
     change_run(connection, run, status="running", worker_id=worker_id, epoch=run.epoch + 1)
     return run

@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from deertrail.monitoring import metrics
-from deertrail.store import leases, questions, transitions
+from deertrail.store import leases, placement, questions, transitions
 from deertrail.store.columns import now
 from deertrail.store.database import DatabaseDownError
 from deertrail.store.journal import Halt, Journal
 from deertrail.store.leases import Holding
 from deertrail.store.runs import Run
-from deertrail.worker.chosen import claim_chosen
 from deertrail.worker.host import Resources
 from deertrail.worker.lease import Lease
 from deertrail.worker.stretch import Stretch
@@ -170,8 +169,13 @@ class Worker:
             if self.only is None:
                 claimed = await self._store.write(leases.claim, worker_id, room, self._settings.limits)
             else:
-                claimed = await claim_chosen(self._store, worker_id, room, self.only)
+                claimed = await self._claim_own(self.only, worker_id, room)
             for run in claimed:
                 self.adopt(run, worker_id)
             if len(claimed) == room:
                 self.stir()
+
+    async def _claim_own(self, ids: set[str], worker_id: str, room: int) -> list[Run]:
+        found = await asyncio.gather(*map(self._store.find_run, sorted(ids)))
+        queued = [run for run in found if run and run.status == "queued"][:room]
+        return [run for seen in queued if (run := await self._store.write(placement.claim, seen, worker_id, None))]
