@@ -129,10 +129,11 @@ async def test_an_account_that_can_write_is_reported(reader, server):
         assert await reader.vet(server.source(**account)) == [warning]
 
 
-async def test_a_misspelt_mask_is_reported(reader, shop):
-    warnings = await reader.vet(shop.source(maskedColumns=["Customer.Emial", "CUSTOMER.name"]))
-    assert 'Did you mean "customer.email"' in warnings[-1]
-    assert "CUSTOMER.name" not in str(warnings)
+async def test_a_misspelt_mask_is_refused_and_a_misspelt_table_reported(reader, shop):
+    with pytest.raises(WorkflowError, match=r'Did you mean "customer\.email"') as refusal:
+        await reader.vet(shop.source(maskedColumns=["Customer.Emial", "CUSTOMER.name"]))
+    assert "CUSTOMER.name" not in refusal.value.message
+    assert 'Did you mean "customer"' in (await reader.vet(shop.source(allowedTables=["custmer"])))[-1]
 
 
 async def test_the_password_reaches_no_result_or_error(reader, server):

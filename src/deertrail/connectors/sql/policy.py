@@ -6,7 +6,7 @@ from deertrail.connectors.sql.errors import denied
 from deertrail.connectors.sql.functions import FUNCTIONS
 from deertrail.connectors.sql.layout import Table, TableName
 from deertrail.connectors.sql.source import SqlSourceConfig, name_parts
-from deertrail.errors import WorkflowError, suggest
+from deertrail.errors import Code, WorkflowError, suggest
 
 _SYSTEM_SCHEMAS = ("information_schema", "mysql", "performance_schema", "sys")
 _SYSTEM_TABLES = {"sqlite": ("sqlite_", "pragma_", "dbstat"), "postgres": ("pg_",), "mysql": ()}
@@ -100,7 +100,7 @@ class Policy:
         return next((Guard(".".join(parts)) for parts in sorted(self._masked) if parts[-1] == column.lower()), None)
 
     def unmatched(self, tables: list[Table]) -> list[str]:
-        """A warning for each entry that names nothing: a misspelt mask hides nothing."""
+        """A warning for each entry that names nothing. A misspelt mask would hide nothing, so that is refused."""
         names = [f"{table.schema}.{table.name}" for table in tables]
         columns = [f"{table.schema}.{table.name}.{column.name}" for table in tables for column in table.columns]
         warnings = []
@@ -111,11 +111,14 @@ class Policy:
         ):
             short_names = [name.partition(".")[2] for name in full_names]
             known = {name_parts(name) for name in full_names + short_names} if entries else set()
-            warnings += [
+            faults = [
                 f'{setting} names "{entry}", which the database does not have.{suggest(entry, short_names)}'
                 for entry in entries or ()
                 if name_parts(entry) not in known
             ]
+            if faults and setting == "maskedColumns":
+                raise WorkflowError(Code.INPUT_INVALID, " ".join(faults[:5]))
+            warnings += faults
         return warnings
 
     def _table_denied(self, name: str) -> WorkflowError:
