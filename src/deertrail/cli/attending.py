@@ -1,13 +1,12 @@
 """Sees a run through: shows its events, asks its questions, and saves its files. The run may be anywhere."""
 
 import asyncio
-import itertools
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 from deertrail.cli.keyboard import Keyboard
 from deertrail.cli.progress import Progress
@@ -15,6 +14,7 @@ from deertrail.cli.questions import Interview
 from deertrail.cli.tree import ENDINGS, Event
 from deertrail.cli.words import counted, duration, say
 from deertrail.errors import Code, WorkflowError
+from deertrail.filenames import new_file
 from deertrail.jsontext import Json
 
 _UNDER_WAY = ("queued", "running", "cancel_requested")
@@ -138,34 +138,11 @@ class _Attendant:
 
 
 async def save_file(run: RunHandle, file: dict[str, Json], folder: Path) -> Path:
-    """Never over another file: a name that is taken gets a number."""
-    from deertrail.store.artifacts import new_artifact
-
-    wanted = folder / new_artifact("", str(file.get("name", "")), "", 0).name
     chunks = await run.download(file["artifactId"])
-    try:
-        with await asyncio.to_thread(_create, wanted) as target:
-            path = Path(target.name)
-            try:
-                async for chunk in chunks:
-                    await asyncio.to_thread(target.write, chunk)
-                target.flush()
-            except BaseException:
-                await asyncio.to_thread(path.unlink)
-                raise
-    except OSError as fault:
-        message = f"{wanted} cannot be saved: {fault.strerror}. It is kept with the run {run.id}."
-        raise WorkflowError(Code.UNAVAILABLE, message) from None
-    return path
-
-
-def _create(wanted: Path) -> BinaryIO:
-    for number in itertools.count(1):
-        try:
-            return (wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted).open("xb")
-        except FileExistsError:
-            continue
-    raise AssertionError
+    with new_file(folder, str(file.get("name", "")), run.id) as target:
+        async for chunk in chunks:
+            await asyncio.to_thread(target.write, chunk)
+    return Path(target.name)
 
 
 def ending(run: dict[str, Json]) -> str:

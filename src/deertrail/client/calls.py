@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from deertrail.client.connection import HOLD_SECONDS, Connection
 from deertrail.client.records import ENDED, Artifact, Event, Issue, Question, Run, RunStatus, Version, Workflow
-from deertrail.client.saving import new_file
 from deertrail.client.values import Graph, graph_json, object_json
 from deertrail.errors import Code, WorkflowError, not_found, suggest
+from deertrail.filenames import new_file
 from deertrail.jsontext import Json
 
 DEFAULT_URL = "http://127.0.0.1:8420"
@@ -229,7 +229,7 @@ class Client:
         self, run: Run | str, file: Artifact | Mapping[str, Any], folder: str | os.PathLike[str] = "."
     ) -> Path:
         """Saves it under its own name, with a number added if that is taken."""
-        with new_file(Path(folder), _artifact(file).name) as target:
+        with new_file(Path(folder), _artifact(file).name, _run_id(run)) as target:
             target.writelines(self.read(run, file))
         return Path(target.name)
 
@@ -258,8 +258,12 @@ def _segment(what: str, id: str) -> str:
     return id
 
 
+def _run_id(run: Run | str) -> str:
+    return _segment("run", run.id if isinstance(run, Run) else run)
+
+
 def _run_route(run: Run | str) -> str:
-    return f"{_API}/runs/{_segment('run', run.id if isinstance(run, Run) else run)}"
+    return f"{_API}/runs/{_run_id(run)}"
 
 
 def _is_at_rest(run: Run) -> bool:

@@ -6,13 +6,12 @@ from collections.abc import Collection
 import msgspec
 from sqlalchemy import Connection, select
 
-from deertrail.jsontext import Json, clean_text
+from deertrail.filenames import safe_name
+from deertrail.jsontext import Json
 from deertrail.store.columns import new_id, now
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.tables import artifacts, run_artifacts
 
-MAX_NAME_BYTES = 200
-_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\u202a-\u202e\u2066-\u2069]')
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}(; ?charset=[\w-]{1,40})?", re.ASCII)
 
 
@@ -31,11 +30,8 @@ class Artifact(msgspec.Struct):
 
 
 def new_artifact(owner_id: str, name: str, mime_type: str, size: int) -> Artifact:
-    """The name is made fit to save under on any system, and both it and the type to stand in a header."""
-    name = _NOT_IN_A_NAME.sub("_", clean_text(name)).strip(" .") or "file"
-    if len(name.encode()) > MAX_NAME_BYTES:
-        ending = name[name.rfind(".") :] if "." in name[-12:] else ""
-        name = name.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending
+    """Both the name and the type are made fit to stand in a header."""
+    name = safe_name(name)
     known = _MEDIA_TYPE.match(mime_type)
     return Artifact(new_id("art"), owner_id, name, known[0] if known else "application/octet-stream", size, now())
 

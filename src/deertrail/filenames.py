@@ -1,4 +1,4 @@
-"""Puts a run's file on the disk."""
+"""Naming a run's files: safely anywhere, and without overwriting on a user's disk."""
 
 import itertools
 import re
@@ -8,14 +8,26 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deertrail.errors import Code, WorkflowError
+from deertrail.jsontext import clean_text
 
-_LEAVES_THE_FOLDER = re.compile(r"[/\\:\x00-\x1f]")
+MAX_NAME_BYTES = 200
+
+_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\u202a-\u202e\u2066-\u2069]')
+
+
+def safe_name(name: str) -> str:
+    """Fit to save under on any system, and to stand in a header. It cannot leave its folder."""
+    name = _NOT_IN_A_NAME.sub("_", clean_text(name)).strip(" .") or "file"
+    if len(name.encode()) > MAX_NAME_BYTES:
+        ending = name[name.rfind(".") :] if "." in name[-12:] else ""
+        name = name.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending
+    return name
 
 
 @contextmanager
-def new_file(folder: Path, name: str) -> Iterator[BinaryIO]:
+def new_file(folder: Path, name: str, run_id: str) -> Iterator[BinaryIO]:
     """Never another file, nor outside the folder: a name that is taken gets a number. A failure leaves nothing."""
-    wanted = folder / (_LEAVES_THE_FOLDER.sub("_", name).strip(" .") or "file")
+    wanted = folder / safe_name(name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         target = _create(wanted)
@@ -26,7 +38,7 @@ def new_file(folder: Path, name: str) -> Iterator[BinaryIO]:
             Path(target.name).unlink()
             raise
     except OSError as fault:
-        message = f"{wanted} cannot be saved: {fault.strerror}. It is kept with its run."
+        message = f"{wanted} cannot be saved: {fault.strerror}. It is kept with the run {run_id}."
         raise WorkflowError(Code.UNAVAILABLE, message) from None
 
 
