@@ -1,11 +1,7 @@
 """Bringing a workflow in from a file, and writing one out."""
 
 import asyncio
-import json
-import re
 from typing import Literal
-
-import yaml
 
 from deertrail import jsontext
 from deertrail.coze import editing
@@ -13,6 +9,7 @@ from deertrail.coze.canvas import is_canvas
 from deertrail.coze.loose import text_at
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.issues import Issue
+from deertrail.graph.writing import as_json, as_yaml
 from deertrail.jsontext import Json
 from deertrail.services import authoring
 from deertrail.services.access import Actor
@@ -23,7 +20,6 @@ from deertrail.services.replies import Reply
 Format = Literal["json", "yaml", "coze"]
 
 _MAX_NAME, _MAX_DESCRIPTION = 200, 10_000
-_PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[^\W\d][\w -]*")
 
 
 class Note(Reply):
@@ -62,28 +58,4 @@ async def export_workflow(deps: Deps, actor: Actor, id: str, version: str | None
     else:
         found = await (authoring.get_version(deps, actor, id, version) if version else authoring.get(deps, actor, id))
         document = jsontext.decode(editing.drawn(found.graph)) if format == "coze" else found.graph
-    return await asyncio.to_thread(_as_yaml if format == "yaml" else _as_json, document)
-
-
-def _as_json(document: Json) -> str:
-    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Quotes whatever any version of YAML might read as something other than this text."""
-        if re.search("[\x85\u2028\u2029]", data):
-            style: str | None = '"'
-        else:
-            style = "|" if "\n" in data else None if _PLAIN.fullmatch(data) else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def _as_yaml(document: Json) -> str:
-    return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=120)
+    return await asyncio.to_thread(as_yaml if format == "yaml" else as_json, document)
