@@ -24,6 +24,23 @@ def test_collect_sees_the_old_variables_and_while_the_new(api):
     assert api.paths(run)[1:5] == ["again[0]/t", "again[0]/again", "again[1]/t", "again[1]/again"]
 
 
+@pytest.mark.parametrize("entered", [True, False])
+def test_a_loop_on_a_branch_that_was_not_taken_reads_no_initial_value(api, entered):
+    again = counter(variables={"n": {"initial": "{{ nodes.fetch.data.n }}"}}, **below("again", 0))
+    nodes = [condition("c", go=when(entered, "eq", True)), transform("fetch", n=7), transform("t"), again]
+    routes = "start c.go fetch t again.done end", "again.continue t", "c.else end"
+    output = {"n": "{{ nodes.again.data.vars.n | default(null) }}"}
+    assert api.output(flow(nodes, *routes, output=output)) == {"n": 7 if entered else None}
+
+
+def test_a_loop_that_could_not_begin_does_not_fail_again_when_the_run_resumes(api):
+    again = counter(variables={"n": {"initial": "{{ inputs.absent }}"}}, onError="branch")
+    nodes = [transform("t"), again, node("ask", "human_input")]
+    run = api.run(flow(nodes, "start t again.error ask end", "again.continue t"))
+    api.answer(run, run["pendingInputs"][0])
+    assert api.paths(run, "node.failed") == ["again"]
+
+
 def test_an_exhausted_loop_fails_unless_that_port_is_wired(api):
     nodes = [transform("t"), counter(maxIterations=2)]
     assert api.output(

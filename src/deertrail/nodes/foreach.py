@@ -76,6 +76,7 @@ class _Items:
             what = f"The list has {len(self._items):,} items, more"
             raise over_limit(what, settings.max_loop_iterations, visit.run.where_to_raise("max_loop_iterations"))
         self._passes = Passes(config, visit)
+        self._passes.set_initial_values(visit.scope)
         lanes = settings.max_parallelism if config.parallelism is None else config.parallelism.render(visit.scope)
         if not _is_count(lanes):
             raise WorkflowError(Code.TYPE_MISMATCH, _COUNT_WANTED)

@@ -32,7 +32,16 @@ class Loop(Repeating[LoopConfig]):
         return True
 
     def launch(self, config: LoopConfig, visit: Visit) -> None:
-        _Cycle(config, visit).begin_pass()
+        if visit.execution and visit.execution.result:  # It failed before its first pass, and `onError` handled that.
+            visit.run.settle(visit, visit.execution.result)
+        else:
+            _Cycle(config, visit).begin_pass()
+
+
+def _is_entered(visit: Visit) -> bool:
+    """Whether any edge into the cycle is active. If none is, its first pass only skips every node."""
+    assert visit.step.body
+    return any(visit.scope.active_sources(step) is not None for step in (*visit.step.body.members(), visit.step))
 
 
 class _Cycle:
@@ -43,6 +52,8 @@ class _Cycle:
         self._visit = visit
         self._passes = Passes(config, visit)
         self._index = 0
+        if config.variables and _is_entered(visit):
+            self._passes.set_initial_values(visit.scope)
 
     def begin_pass(self) -> None:
         assert self._visit.step.body

@@ -45,9 +45,12 @@ class Passes:
         self._limits = visit.run.host.limits
         self._collected: dict[int, Json] = {}
         self._collected_bytes = 0
+        self.vars: dict[str, Json] = {}
+
+    def set_initial_values(self, scope: Scope) -> None:
         self.vars = {
-            name: None if variable.initial is None else variable.initial.render(visit.scope)
-            for name, variable in config.variables.items()
+            name: None if variable.initial is None else variable.initial.render(scope)
+            for name, variable in self._config.variables.items()
         }
 
     @property
