@@ -59,6 +59,19 @@ def test_twenty_simultaneous_starts_with_one_key_make_one_run(api):
     assert statuses == [200, 409, 201, 201, 400]
 
 
+def test_a_repeated_key_finds_its_run_whatever_has_become_of_the_workflow(api):
+    workflow, sent = api.publish(flow())["workflowId"], {"inputs": {"a": 1}, "idempotencyKey": "k"}
+    url = f"{workflow}/runs"
+    first = api.act(url, **sent)
+    body_of(api.put(f"{workflow}/draft", json={"expectedRevision": 1, "graph": flow(inputSchema=SAID)}))
+    api.act(f"{workflow}/publish")
+    assert body_of(api.post(url, json=sent), 200)["id"] == first["id"]
+    assert api.post(url, json=sent | {"inputs": {"a": 2}}).status_code == 409
+    assert api.post(url, json=sent | {"idempotencyKey": "new"}).status_code == 400
+    body_of(api.delete(workflow))
+    assert body_of(api.post(url, json=sent), 200)["id"] == first["id"]
+
+
 def test_actions_are_ports_and_a_bad_answer_leaves_the_question_open(api):
     question = ask(prompt="Pay {{ inputs.n }}?", actions=["approve", "reject"], formSchema=SAID)
     nodes = [question, transform("pay"), transform("drop")]
@@ -252,6 +265,16 @@ def test_a_retry_gives_the_sources_of_a_failed_merge_another_try(api, remote):
     assert run["error"]["code"] == "WORKFLOW_MERGE_FAILED"
     remote.script.clear()
     assert api.result(retry(api, run)) == {}
+
+
+def test_a_fork_repeats_no_write_because_edges_or_config_keys_were_reordered(api, remote):
+    write = api.http_nodes(remote)("write")
+    reordered = write | {"config": dict(reversed(write["config"].items()))}
+    run = api.run(flow([transform("x"), write], "start x write end", "start write"))
+    draft = flow([transform("x"), reordered], "start write end", "start x write")
+    body_of(api.put(f"{run['workflowId']}/draft", json={"expectedRevision": 1, "graph": draft}))
+    api.result(api.act(f"runs/{run['id']}/fork", fromNodeId="end", executionMode="draft"))
+    assert len(remote.received) == 1
 
 
 def test_a_fork_runs_again_what_has_changed(api, remote):

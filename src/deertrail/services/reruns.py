@@ -156,9 +156,11 @@ def _shape(step: Step) -> str:
     """All that decides a step's result, apart from the results before it."""
     config = step.raw_config | {"body": None} if step.type == FOREACH else step.raw_config
     inside = sorted(_shape(inner) for inner in step.body.steps) if step.body else []
-    links = [(link.source.id, link.port) for link in step.incoming]
+    links = [(link.source.id, link.port or "") for link in step.incoming]
+    if step.type != "merge":  # Only a merge goes by the order of its edges.
+        links.sort()
     wired = sorted({link.port or "" for link in step.outgoing} & {"exhausted", "timeout"})
-    return dumps([step.id, step.type, config, step.on_error, links, wired, inside])
+    return dumps([step.id, step.type, sorted(config.items()), step.on_error, links, wired, inside])
 
 
 def _unchanged_upstream(old: Plan, new: Plan, node_id: str) -> set[str]:

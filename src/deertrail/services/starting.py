@@ -18,7 +18,7 @@ from deertrail.store import audit
 from deertrail.store.columns import new_id, now
 from deertrail.store.events import preview, run_event
 from deertrail.store.intake import NewRun
-from deertrail.store.runs import Run
+from deertrail.store.runs import Run, run_by_dedupe_key
 from deertrail.store.values import Packer
 from deertrail.store.workflows import Workflow
 from deertrail.worker.recorder import PREVIEW_BYTES
@@ -38,25 +38,37 @@ async def start(
 ) -> tuple[RunDetail, bool]:
     """Returns the run, and whether it is new. `facts` are further fields of the expression root `run`."""
     workflow = await workflow_for(deps, actor, workflow_id, "run")
-    program = await choose_program(deps, actor, workflow, version_id, draft)
     request_hash = key and hashlib.sha256(canonical(inputs)).hexdigest()
-    schema = program.plan.graph.input_schema
-    inputs = schema.with_defaults(inputs)
-    schema.check(inputs, Code.INPUT_INVALID, "The input")
-    files = await admit_files(deps, actor, schema, inputs)
-    arrival = new_run(deps, actor.id, program, inputs, "run.create", facts=facts, request_hash=request_hash)
+    dedupe_key = key and hashlib.sha256(jsontext.encode([actor.id, workflow_id, key])).hexdigest()
+    try:
+        program = await choose_program(deps, actor, workflow, version_id, draft)
+        schema = program.plan.graph.input_schema
+        inputs = schema.with_defaults(inputs)
+        schema.check(inputs, Code.INPUT_INVALID, "The input")
+        files = await admit_files(deps, actor, schema, inputs)
+    except WorkflowError:
+        # The workflow may have changed since the key was first used. A refusal would say that no run was made.
+        if not (dedupe_key and (earlier := await deps.store.read(run_by_dedupe_key, dedupe_key))):
+            raise
+        return await _repeated(deps, actor, earlier, request_hash, wait), False
+    arrival = new_run(
+        deps, actor.id, program, inputs, "run.create", facts=facts, request_hash=request_hash, dedupe_key=dedupe_key
+    )
     arrival.artifact_ids = files
-    arrival.run.dedupe_key = key and hashlib.sha256(jsontext.encode([actor.id, workflow_id, key])).hexdigest()
     with deps.store.hub.watching(arrival.run.id) as watch:
         admitted = await deps.intake.submit(arrival)
         if admitted.is_new:
             access = await access_to(deps, actor, admitted.run, workflow)
             return await run_views.show(deps, await run_views.until_at_rest(deps, access, watch, wait)), True
-    if admitted.run.request_hash != request_hash:
+    return await _repeated(deps, actor, admitted.run, request_hash, wait), False
+
+
+async def _repeated(deps: Deps, actor: Actor, earlier: Run, request_hash: str | None, wait: float) -> RunDetail:
+    if earlier.request_hash != request_hash:
         message = "This idempotencyKey was used with other inputs. Use a new key for a new run."
-        raise WorkflowError(Code.STATE_CONFLICT, message, details={"runId": admitted.run.id})
+        raise WorkflowError(Code.STATE_CONFLICT, message, details={"runId": earlier.id})
     metrics.DUPLICATES.add("idempotency_key")
-    return await run_views.get(deps, actor, admitted.run.id, wait), False
+    return await run_views.get(deps, actor, earlier.id, wait)
 
 
 async def choose_program(deps: Deps, actor: Actor, workflow: Workflow, version_id: str | None, draft: bool) -> Program:

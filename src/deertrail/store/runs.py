@@ -65,6 +65,11 @@ def runs_by_id(connection: Connection, ids: list[str]) -> dict[str, Run]:
     return {row[0]: Run(*row) for row in connection.execute(_BY_ID, {"keys": ids})}
 
 
+def run_by_dedupe_key(connection: Connection, key: str) -> Run | None:
+    row = connection.execute(select(runs).where(runs.c.dedupe_key == key)).first()
+    return Run(*row) if row else None
+
+
 def latest_news(connection: Connection, ids: list[str]) -> list[News]:
     parts = (ids[start : start + 1000] for start in range(0, len(ids), 1000))
     return [News(*row) for part in parts for row in connection.execute(_HEADS, {"keys": part})]
