@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema_rs
+import pytest
 
 from tests.kit.graphs import condition, flow, foreach, node, transform, when
 from tests.kit.model import Delay
@@ -47,11 +48,13 @@ def test_the_cursor_and_the_end_of_a_stream(api):
     assert reply.text.startswith("id: 1\nevent: run.created\ndata: {")
 
 
-def test_events_are_paged(api):
+@pytest.mark.parametrize("parameter", ["after_seq", "cursor"])
+def test_events_are_paged(api, parameter):
     run = api.run(flow([foreach("each", list(range(1200)), [transform("t")])], settings={"maxLoopIterations": 1200}))
     paged, cursor = [], 0
     while cursor is not None:
-        page = api.read(f"runs/{run['id']}/events", after_seq=cursor, limit=777)
+        page = api.read(f"runs/{run['id']}/events", limit=777, **{parameter: cursor})
+        assert page["items"][0]["seq"] == len(paged) + 1
         paged, cursor = paged + page["items"], page["nextCursor"]
     assert paged == api.events(run)
 
@@ -72,7 +75,8 @@ def test_a_reader_that_never_reads_does_not_hold_the_run_back(api, remote):
     each = foreach("each", list(range(1000)), [transform(f"t{n}", v="{{ inputs.text }}") for n in range(4)])
     run = api.start(flow([api.http_nodes(remote)("wait"), each]), text="x" * 1900)
     with socket.create_connection((api.base_url.host, api.base_url.port)) as stalled:
-        head = f"GET /api/workflows/runs/{run['id']}/stream HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.token}\r\n\r\n"
+        head = f"GET /api/workflows/runs/{run['id']}/stream HTTP/1.1\r\n"
+        head += f"Host: x\r\nAuthorization: Bearer {api.token}\r\n\r\n"
         stalled.sendall(head.encode())
         assert stalled.recv(12) == b"HTTP/1.1 200"
         gate.set()

@@ -31,8 +31,13 @@ _EVENT_FRAMES = {
 
 @router.get("/events", response_model=EventPage)
 async def list_events(
-    call: Call, run_id: str, after_seq: AfterSeq = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 500
+    call: Call,
+    run_id: str,
+    after_seq: AfterSeq = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 500,
+    cursor: Annotated[int, Query(ge=0, lt=2**31, description="A `nextCursor`, in place of `after_seq`.")] = 0,
 ) -> Response:
+    after_seq = cursor or after_seq
     events, more = await streams.page(call.deps, call.actor, run_id, after_seq, limit)
     body = {"items": events, "nextCursor": str(after_seq + len(events)) if more else None}
     return Response(jsontext.encode(body), media_type="application/json")
