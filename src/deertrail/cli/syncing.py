@@ -148,7 +148,7 @@ def _tidy(graph: Document) -> Document:
 
 
 def _tidy_body(body: Document) -> Document:
-    tidy = _ordered(body, _GRAPH_KEYS)
+    tidy: Document = _ordered(body, _GRAPH_KEYS)
     if isinstance(body.get("nodes"), list):
         tidy["nodes"] = [_ordered(node, _NODE_KEYS) for node in body["nodes"]]
         for node in tidy["nodes"]:

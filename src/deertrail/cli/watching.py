@@ -51,9 +51,8 @@ class RemoteRun:
         batches, may_ask = self.client.event_batches(self.id), os.isatty(0)
         while batch := await _aside(next, batches, None):
             yield batch if may_ask else [_unasked(event) for event in batch]
-            for event in batch if not (may_ask or sys.stderr.isatty()) else ():
-                if event["type"] == "run.awaiting_input":
-                    words.say(f"{event['path']}: asks a question ({', '.join(event['data']['actions'])})")
+            if not (may_ask or sys.stderr.isatty()):
+                _announce_questions(batch)
 
     async def detail(self, wait: float = 0) -> dict[str, Json]:
         return (await _aside(self.client.get_run, self.id, wait)).to_json()
@@ -83,6 +82,13 @@ class RemoteRun:
 
 def _unasked(event: Event) -> Event:
     return event | {"data": event["data"] | {"resumeToken": None}} if event["type"] == "run.awaiting_input" else event
+
+
+def _announce_questions(batch: list[Event]) -> None:
+    """Plain lines do not show that a run is waiting. A question with a later event at its path is over."""
+    for path, event in {event["path"]: event for event in batch}.items():
+        if event["type"] == "run.awaiting_input":
+            words.say(f"{path}: asks a question ({', '.join(event['data']['actions'])})")
 
 
 def watch(client: Client, run_id: str) -> Run:

@@ -28,9 +28,8 @@ class Connection:
         self.url = _address(url)
         if not (token.isascii() and token.isprintable()):
             raise WorkflowError(Code.UNAUTHENTICATED, "The token holds a character that no token has. Copy it again.")
-        self._http = httpx.Client(
-            base_url=self.url, **{"timeout": httpx.Timeout(SILENCE_SECONDS, connect=10)} | options
-        )
+        options.setdefault("timeout", httpx.Timeout(SILENCE_SECONDS, connect=10))
+        self._http = httpx.Client(base_url=self.url, **options)
         if token:
             self._http.headers["Authorization"] = f"Bearer {token}"
         self._reconnect_seconds = reconnect_seconds
