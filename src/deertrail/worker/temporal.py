@@ -63,11 +63,16 @@ class TemporalWorker(Worker):
         # An offer is forgotten and made again after a while, in case Temporal has lost it.
         self._offered: TTLCache[str, bool] = TTLCache(100_000, 2 * resources.settings.lease_seconds)
 
+    @property
+    def _queues(self) -> list[str]:
+        return [f"{self._prefix}.{name}" for name in sorted(self._temporal.task_queues)]
+
     async def start(self) -> None:
         try:
             self._prefix = await self._store.write(placement.installation_id)
         except IntegrityError:  # Another process was first.
             self._prefix = await self._store.write(placement.installation_id)
+        log.info("This worker's task queues in Temporal: %s", ", ".join(self._queues))
         await super().start()
         self._attending = asyncio.create_task(self._attend())
 
@@ -106,13 +111,11 @@ class TemporalWorker(Worker):
         client = await Client.connect(
             str(settings.address), namespace=settings.namespace, api_key=key, tls=settings.tls, runtime=runtime
         )
-        queues = [f"{self._prefix}.{name}" for name in sorted(settings.task_queues)]
-        pollers = [self._poller(client, queue) for queue in queues]
+        pollers = [self._poller(client, queue) for queue in self._queues]
         async with asyncio.TaskGroup() as group:
             for poller in pollers:
                 group.create_task(poller.run())
             offering = group.create_task(self._keep_offering(client))
-            log.info("Taking runs from Temporal's task queues: %s", ", ".join(queues))
             await self._leaving.wait()
             offering.cancel()
             await asyncio.gather(*(poller.shutdown() for poller in pollers))
