@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from uuid import uuid4
@@ -11,6 +12,8 @@ import pytest
 from tests.access.people import asking, document, grant
 from tests.kit.client import body_of
 from tests.kit.graphs import flow, node, transform
+from tests.kit.waiting import eventually
+from tests.planning import talk
 
 NEEDS = {
     "GET {}": {"view"},
@@ -280,6 +283,36 @@ def test_revoking_access_ends_an_open_stream(admin, second_server, person, how, 
         revoker.patch(f"/api/auth/users/{ann.user_id}", json={"disabled": True})
     assert list(stream) == []
     assert ann.get(f"runs/{run['id']}/stream").status_code == (404 if how == "grant" else 401)
+
+
+def test_a_viewer_is_not_told_whom_the_runs_data_names(owner, person):
+    run, ann = owner.run(asking(assignees="{{ inputs.manager }}"), manager="canary"), person()
+    grant(owner, run["workflowId"], ann, "view")
+    assert run["pendingInputs"][0]["assignees"] == ["canary"]
+    assert "canary" not in ann.get(f"runs/{run['id']}").text + ann.get(f"runs/{run['id']}/events").text
+
+
+def test_a_held_start_gives_no_output_to_one_who_has_lost_access_meanwhile(admin, person, remote):
+    opened, ann = remote.gate("/slow"), person()
+    workflow = admin.publish(flow([admin.http_nodes(remote)("slow")], output={"secret": "canary"}))["workflowId"]
+    grant(admin, workflow, ann, "run")
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(ann.post, f"{workflow}/runs", params={"wait": 60})
+        eventually(lambda: admin.read(f"{workflow}/runs")["items"])
+        grant(admin, workflow, ann)
+        opened.set()
+        assert held.result().status_code == 404
+
+
+def test_revoking_access_ends_a_planning_stream(owner, person, model):
+    workflow, ann, revoked = owner.create(flow()), person(), threading.Event()
+    grant(owner, workflow, ann, "edit")
+    model.script = lambda request: [revoked, talk.choice()]
+    heard = talk.milestones(talk.lines(ann, workflow))
+    assert next(heard)["stage"] == "accepted"
+    grant(owner, workflow, ann, "view")
+    revoked.set()
+    assert list(heard)[-1]["error"]["code"] == "WORKFLOW_FORBIDDEN"
 
 
 def test_a_held_reply_is_not_sent_to_one_who_has_lost_access_meanwhile(admin, person, remote):

@@ -126,8 +126,8 @@ def _summary(run: Run, workflow_name: str, sees_error: bool) -> dict[str, Any]:
 def pending_input(question: StoredQuestion, viewer: Viewer) -> dict[str, Json]:
     assignees = question.assignees.split()
     shown = question.body | {"assignees": assignees}
-    if not viewer.sees(audience(ASKED, assignees)):
-        return shown | {"prompt": None, "formSchema": None, "attachments": []}
+    if not viewer.sees(audience(ASKED, assignees)):  # The assignees too may come from the run's data.
+        return shown | {"prompt": None, "formSchema": None, "attachments": [], "assignees": []}
     return shown | {"resumeToken": question.token if viewer.may_answer(assignees) else None}
 
 

@@ -8,7 +8,9 @@ from pydantic import StringConstraints
 from deertrail.api import sse
 from deertrail.api.routes.workflows import DraftSaved, Revision
 from deertrail.api.routing import WORKFLOWS, Call, Paging, new_router
+from deertrail.errors import WorkflowError
 from deertrail.graph.strict import Strict
+from deertrail.services.access import workflow_for
 from deertrail.services.planning import planner, sessions
 from deertrail.services.planning.sessions import PlanningSession, PlanningSessionSummary
 from deertrail.services.replies import Listing
@@ -43,15 +45,22 @@ class CandidateToApply(Strict):
 )
 async def stream_planning(call: Call, workflow_id: str, body: PlanningMessage) -> Response:
     """Drafts two or three graphs. Closing the stream stops the model, and nothing is stored."""
-    return sse.EventStream(
-        _frames(await planner.plan(call.deps, call.actor, workflow_id, body.message, body.session_id))
-    )
+    milestones = await planner.plan(call.deps, call.actor, workflow_id, body.message, body.session_id)
+    return sse.EventStream(_frames(call, workflow_id, milestones))
 
 
-async def _frames(milestones: AsyncGenerator[planner.Milestone | None]) -> AsyncIterator[bytes]:
+async def _frames(
+    call: Call, workflow_id: str, milestones: AsyncGenerator[planner.Milestone | None]
+) -> AsyncIterator[bytes]:
     padding = _PADDING
     async with aclosing(milestones):
         async for milestone in milestones:
+            try:
+                await workflow_for(call.deps, await call.identify(), workflow_id, "edit")
+            except WorkflowError as refusal:
+                failure = {"stage": "failed", "message": refusal.message, "error": refusal.to_json()}
+                yield sse.frame("planning.failed", {"type": "planning.failed", **failure})
+                return
             yield (sse.frame(milestone["type"], milestone) if milestone else sse.HEARTBEAT) + padding
             padding = b""
 

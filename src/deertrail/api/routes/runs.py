@@ -1,4 +1,5 @@
 import time
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -53,7 +54,7 @@ class Resumption(Strict):
 async def start_run(
     call: Call, response: Response, workflow_id: str, body: NewRun | None = None, wait: Wait = 0
 ) -> RunDetail:
-    body = body or NewRun()
+    body, confirmed = body or NewRun(), _confirming(call)
     run, is_new = await starting.start(
         call.deps,
         call.actor,
@@ -65,17 +66,26 @@ async def start_run(
         wait=wait,
     )
     response.status_code = 201 if is_new else 200
-    return run
+    return await confirmed(run) if wait else run
 
 
 @router.get("/runs/{run_id}")
 async def get_run(call: Call, run_id: str, wait: Wait = 0) -> RunDetail:
-    hub, began = call.deps.store.hub, time.monotonic()
-    changes = hub.access_changes
-    run = await run_views.get(call.deps, call.actor, run_id, wait)
-    if changes != hub.access_changes or time.monotonic() - began > RECHECK_SECONDS:  # As a stream does.
-        return await run_views.get(call.deps, await call.identify(), run_id)
-    return run
+    confirmed = _confirming(call)
+    return await confirmed(await run_views.get(call.deps, call.actor, run_id, wait))
+
+
+def _confirming(call: Call) -> Callable[[RunDetail], Awaitable[RunDetail]]:
+    """For a reply that is held from now on. As with a stream, the caller may lose access meanwhile."""
+    hub = call.deps.store.hub
+    changes, began = hub.access_changes, time.monotonic()
+
+    async def confirmed(run: RunDetail) -> RunDetail:
+        if changes == hub.access_changes and time.monotonic() - began <= RECHECK_SECONDS:
+            return run
+        return await run_views.get(call.deps, await call.identify(), run.id)
+
+    return confirmed
 
 
 @router.get("/{workflow_id}/runs")
