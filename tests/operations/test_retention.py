@@ -88,6 +88,20 @@ def test_old_runs_go_and_what_is_still_needed_stays(new_site, store):
     assert '"level": "error"' not in site.log()
 
 
+@pytest.mark.parametrize("store", STORES)
+def test_a_file_that_a_schedule_will_need_stays(new_site, store):
+    site = new_site(store, retention__runs_days=30, retention__interval_seconds=0.1)
+    api = site.serve()
+    workflow = api.publish(flow(inputSchema={"properties": {"rates": {"format": "file"}}}))["workflowId"]
+    rates, unused = api.upload("rates.csv", b"x"), api.upload("unused.csv", b"x")
+    yearly = api.act(f"{workflow}/triggers", kind="schedule", cron="0 0 1 7 *", inputs={"rates": rates})
+    let_days_pass(site, 31)
+    eventually(lambda: not count(site, f"artifacts WHERE id = '{unused['artifactId']}'"))
+    assert blobs(site) == {rates["artifactId"]}
+    body_of(api.delete(f"{workflow}/triggers/{yearly['id']}"))
+    eventually(lambda: not blobs(site))
+
+
 def test_each_period_is_its_own_and_none_is_set_by_default(new_site):
     site = new_site(retention__interval_seconds=0.05)
     api = site.serve()

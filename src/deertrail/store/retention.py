@@ -16,7 +16,8 @@ BATCH_EVENTS = 5000
 
 _PARTS_OF_A_RUN = [each for each in tables.metadata.sorted_tables if "run_id" in each.primary_key.columns]
 _NOBODY = ""
-_UNUSED = ~exists().where(run_artifacts.c.artifact_id == artifacts.c.id)
+_AWAITED = exists().where(type_coerce(tables.triggers.c.inputs, Text).contains(artifacts.c.id))
+_UNUSED = ~exists().where(run_artifacts.c.artifact_id == artifacts.c.id) & ~_AWAITED
 
 
 def _take_turn(connection: Connection) -> None:
