@@ -113,6 +113,16 @@ def test_an_embed_token_edits_its_own_workflow_and_no_other(new_site):
     assert framed.post("canvas", workflow_id=other)["code"] == NOT_FOUND
     assert framed.post("create", name="More", desc="", icon_uri="")["code"] != 0
 
+    child = owner.save(saying("from the child"))
+    calling = canvas([block("call", 9, workflowId=child)])
+    assert framed.try_save(id, calling)["code"] != 0
+    framed.save(calling, owner.save(calling, id))
+    described = framed.call(
+        "workflow_detail_info", workflow_filter_list=[{"workflow_id": each} for each in (child, other)]
+    )
+    assert [each["workflow_id"] for each in described] == [child]
+    assert framed.call("validate_tree", workflow_id=id) == []
+
 
 def test_overlapping_autosaves_all_succeed(page):
     id = page.create()

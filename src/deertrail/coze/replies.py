@@ -12,7 +12,7 @@ from deertrail.coze.variables import declarations_of
 from deertrail.errors import Code, WorkflowError
 from deertrail.jsontext import Json
 from deertrail.services import authoring, catalogue
-from deertrail.services.access import Actor
+from deertrail.services.access import Actor, called_from_frame
 from deertrail.services.deps import Deps
 from deertrail.store.workflows import Workflow
 
@@ -139,10 +139,10 @@ def issues(workflow: Workflow, found: list[tuple[str | None, str]]) -> list[dict
 
 async def subworkflows(deps: Deps, actor: Actor, wanted: Iterable[tuple[str, str]]) -> list[dict[str, Json]]:
     """By id and version. One that the caller may not see is left out, and its node shows as lost."""
-    details = []
+    details, called = [], await called_from_frame(deps, actor)
     for id, label in dict.fromkeys(wanted):
         try:
-            details.append(await _subworkflow(deps, actor, id, label))
+            details.append(await _subworkflow(deps, Actor(actor.user) if id in called else actor, id, label))
         except WorkflowError as error:
             if error.code not in (Code.NOT_FOUND, Code.FORBIDDEN):
                 raise

@@ -97,6 +97,14 @@ async def require_no_new_calls(deps: Deps, actor: Actor, workflow_id: str, graph
         raise WorkflowError(Code.FORBIDDEN, "An embedded page cannot add a sub-workflow. Add it in the Studio.")
 
 
+async def called_from_frame(deps: Deps, actor: Actor) -> set[str]:
+    """The ids of the sub-workflows that an embedded page finds in its draft, and so must be able to draw."""
+    if actor.confinement is None:
+        return set()
+    workflow = await workflow_for(deps, actor, actor.confinement.workflow_id, "view")
+    return _called_by((await deps.store.read(get_draft, workflow.id)).graph)
+
+
 def _called_by(graph: dict[str, Json]) -> set[str]:
     configs = (node.get("config") for node in walk_nodes(graph) if node.get("type") == "subworkflow")
     names = (each.get(key) for each in configs if isinstance(each, dict) for key in ("versionId", "workflowId"))

@@ -101,7 +101,8 @@ async def models(deps: Deps, actor: Actor) -> Listing[ModelEntry]:
 
 async def runnable_workflows(deps: Deps, actor: Actor, request: PageRequest) -> Listing[SubworkflowEntry]:
     """The latest version of each workflow that the caller may run."""
-    page = await deps.store.read(workflows.list_workflows, actor.user, None, ["active"], "", request)
+    only_id = actor.confinement.workflow_id if actor.confinement else None
+    page = await deps.store.read(workflows.list_workflows, actor.user, only_id, ["active"], "", request)
     runnable = [workflow for workflow in page.items if "run" in actor.permissions_on(workflow)]
     versions = await deps.store.read(
         lambda connection: [workflows.get_version(connection, each.latest_version_id or "") for each in runnable]

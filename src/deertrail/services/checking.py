@@ -116,9 +116,10 @@ async def _pinned(
 
 async def _pin(deps: Deps, actor: Actor, id: str, number: Any, callers: tuple[str, ...]) -> str:
     _check_nesting({id}, 1, callers, deps.settings.limits)
-    workflow = await workflow_for(deps, actor, id, "run")
+    user = Actor(actor.user)  # As in `check_child`.
+    workflow = await workflow_for(deps, user, id, "run")
     if number is None:
-        return await snapshot(deps, actor, workflow, callers)
+        return await snapshot(deps, user, workflow, callers)
     valid = type(number) is int and 0 < number < 2**31
     version = await deps.store.read(workflows.get_numbered_version, id, number) if valid else None
     if version is None:
