@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.coze.canvases import canvas, code, ref, text
+from tests.coze.canvases import Page, canvas, code, ref, text
 
 MAIN = "async def main(args: Args) -> Output:\n"
 
@@ -31,7 +31,24 @@ def test_main_takes_params_and_its_result_is_coerced(page):
     outputs = {"text": "string", "count": "integer", "list": ["integer"], "misfit": ["string"], "gone": {"a": "string"}}
     version = page.publish(running(source, outputs))
     assert page.api.output(version) == {"text": '{"n": 0}', "count": 3, "list": [1], "misfit": [], "gone": {"a": None}}
-    assert runtime_of(page, version) == "monty"
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("re.sub('b', lambda found: found[0].upper(), 'ab')", "aB"),
+        ("'中'.encode('gbk').hex()", "d6d0"),
+        ("json.loads('[1]', strict=False)", "[1]"),
+    ],
+)
+def test_what_monty_would_miss_only_in_a_run_works(page, expression, value):
+    assert page.output(running(f"import re\n{MAIN}    return {{'value': {expression}}}")) == {"value": value}
+
+
+@pytest.fixture(scope="module")
+def page_without_bubblewrap(open_site):
+    with open_site(sandbox__bubblewrap="/nowhere/bwrap") as site:
+        yield Page(site.serve())
 
 
 @pytest.mark.parametrize("runtime", ["monty", "cpython"])
@@ -45,9 +62,9 @@ def test_main_takes_params_and_its_result_is_coerced(page):
     ],
     ids=["main first", "comment", "future", "helper"],
 )
-def test_an_error_names_the_line_as_the_author_sees_it(page, runtime, before):
-    needs_more = "    import uuid\n" if runtime == "cpython" else "    pass\n"
-    version = page.publish(running(f"{before}{MAIN}{needs_more}    return {{'value': json.dumps(not_defined)}}"))
+def test_an_error_names_the_line_as_the_author_sees_it(page, page_without_bubblewrap, runtime, before):
+    page = page if runtime == "cpython" else page_without_bubblewrap
+    version = page.publish(running(f"{before}{MAIN}    pass\n    return {{'value': json.dumps(not_defined)}}"))
     assert runtime_of(page, version) == runtime
     assert f"NameError at line {before.count(chr(10)) + 3}:" in page.api.error(version)["message"]
 

@@ -1,6 +1,6 @@
 """Loops, batches and sub-workflows."""
 
-from tests.coze.canvases import around, block, canvas, clause, lit, params, ref, selector, text
+from tests.coze.canvases import around, block, canvas, clause, declare, lit, params, ref, selector, text
 
 TEXTS = ["string"]
 INDEX = ref("loop:index", "integer")
@@ -144,3 +144,50 @@ def test_what_is_built_as_a_cycle_reads_as_nothing_when_it_is_skipped(page):
     nodes = [selector("if", clause(lit(False), 11)), endless, ask, say]
     drawn = canvas(nodes, "START if.true loop ask say END", "if.false say", output={"said": ref("say:output")})
     assert page.output(drawn) == {"said": "[]"}
+
+
+def test_a_node_in_batch_mode_reads_the_loop_around_it(page):
+    fields = {"item": "string", "outer": "string", "last": "string"}
+    echo = page.save(canvas(inputs=fields, output={name: ref(name) for name in fields}))
+    assign = block("set", 20, inputParameters=[{"left": ref("loop:last"), "right": lit("set")}])
+    mode = {"batchEnable": True, "inputLists": params({"it": lit('["a"]', TEXTS)})}
+    given = {"item": ref("call:it"), "outer": ref("loop:x"), "last": ref("loop:last")}
+    call = block("call", 9, given, {"outputList": [fields]}, workflowId=echo, batch=mode)
+    passes = around(
+        "loop",
+        21,
+        [assign, call],
+        inputs={"x": lit('["p", "q"]', TEXTS)},
+        outputs={"all": ref("call:outputList", [[fields]])},
+        loopType="array",
+        variableParameters=params({"last": "initial"}),
+    )
+    output = page.output(canvas([passes], output={"all": ref("loop:all", [[fields]])}))
+    assert output == {"all": [[{"item": "a", "outer": outer, "last": "set"}] for outer in "pq"]}
+
+
+def test_a_part_of_a_loop_variable_is_output_with_its_final_value(page):
+    state = {"name": "string"}
+    assign = block("set", 20, inputParameters=[{"left": ref("loop:state"), "right": lit('{"name": "new"}', state)}])
+    passes = around(
+        "loop",
+        21,
+        [assign],
+        outputs={"name": ref("loop:state.name")},
+        loopType="count",
+        loopCount=ref("n", "integer"),
+        variableParameters=params({"state": lit('{"name": "old"}', state)}),
+    )
+    version = page.publish(canvas([passes], inputs={"n": "integer"}, output={"name": ref("loop:name")}))
+    assert [page.api.output(version, n=n)["name"] for n in (0, 2)] == ["old", "new"]
+
+
+def test_a_child_gets_null_for_what_does_not_fit_its_input(page):
+    fields = {"n": "integer", "m": "integer"}
+    output = {name: ref(name, "integer") for name in fields}
+    echo = page.save(canvas(inputs=fields, output=output))
+    defined = [each | {"input": {}} for each in declare(fields)]
+    call = block("call", 9, {"n": ref("x"), "m": "many"}, fields, workflowId=echo, inputDefs=defined)
+    output = {name: ref(f"call:{name}", "integer") for name in fields}
+    version = page.publish(canvas([call], inputs={"x": "string"}, output=output))
+    assert [page.api.output(version, x=x) for x in ("12", "abc")] == [{"n": 12, "m": 0}, {"n": 0, "m": 0}]

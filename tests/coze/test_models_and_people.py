@@ -39,6 +39,17 @@ def test_a_model_is_chosen_from_the_list_and_an_unknown_one_is_noted(page):
     assert (imported["issues"], [note["nodeId"] for note in imported["notes"]]) == ([], ["other"])
 
 
+def test_a_save_from_the_page_leaves_its_notes_on_the_graphs_nodes(page):
+    child = page.publish(canvas())["workflowId"]
+    nodes = [
+        llm("numbered", "?", settings={"modelType": lit("1234", "integer")}),
+        block("call", 9, workflowId=child, workflowVersion="v2.0.0"),
+    ]
+    numbered, call = page.api.read(page.save(canvas(nodes)))["graph"]["nodes"][2:]
+    assert 'no model "1234"' in numbered["description"]
+    assert 'no version "v2.0.0"' in call["description"]
+
+
 def branching(node, ports, **graph):
     nodes = [node, *(text(port, port) for port in ports)]
     output = {port: ref(f"{port}:output") for port in ports} | graph.pop("output")

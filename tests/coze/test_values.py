@@ -161,3 +161,10 @@ def test_messages_and_a_streamed_answer_reach_a_runner_who_may_see_nothing_else(
     assert runner.result(run) == {"output": "Done"}
     said = json.dumps(runner.events(run, "node.output.delta"))
     assert 0 < said.index("Working on it") < said.index("Done")
+
+
+def test_a_float_in_a_template_has_no_exponent(page):
+    node = text("say", "{{x}} {{fixed}}", x=ref("x", "float"), fixed=lit("0.0000001", "float"))
+    version = page.publish(canvas([node], inputs={"x": "float"}, output={"said": ref("say:output")}))
+    said = [page.api.output(version, x=x)["said"] for x in (0.00000025, 1e21, None)]
+    assert said == [f"{x} 0.0000001" for x in ("0.00000025", "1" + "0" * 21, "0")]

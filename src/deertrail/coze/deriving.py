@@ -91,12 +91,20 @@ async def _sources(deps: Deps, actor: Actor) -> list[Source]:
 
 
 async def _choose_runtime(deps: Deps, config: dict[str, Json]) -> None:
-    """Monty, unless it says that the code needs all of Python."""
-    if (key := hash(config["source"])) not in _RUNTIMES:
+    """The code was written for CPython, and some of Monty's gaps show only in a run. So Monty is the second choice."""
+    if (key := hash(source := config["source"])) not in _RUNTIMES:
         try:
-            report = await (await deps.connectors.use(CodeRunner)).check(CodeJob(config["source"], {}, "monty", (), 0))
+            runner = await deps.connectors.use(CodeRunner)
+            _RUNTIMES[key] = "monty" if await _only_monty_fits(runner, source) else "cpython"
         except WorkflowError:
             return  # A draft is saved whatever state the sandbox is in, and validation reports it.
-        _RUNTIMES[key] = "cpython" if any('"cpython"' in each.message for each in report.problems) else "monty"
     if _RUNTIMES[key] == "cpython":
         config["runtime"] = "cpython"
+
+
+async def _only_monty_fits(runner: CodeRunner, source: str) -> bool:
+    """As where there is no bubblewrap, or the syntax is newer than this Python."""
+    if not (await runner.check(CodeJob(source, {}, "cpython", (), 0))).problems:
+        return False
+    problems = (await runner.check(CodeJob(source, {}, "monty", (), 0))).problems
+    return not any('"cpython"' in each.message for each in problems)

@@ -43,12 +43,14 @@ class Reader:
         self.conversion, self.node = conversion, node
         self.id, self.fields, self.resources = node.id, node.inputs, conversion.resources
         self.todos: list[str] = []
+        self.notes: list[str] = []
 
     def todo(self, message: str) -> None:
         if message not in self.todos:
             self.todos.append(message)
 
     def note(self, message: str) -> None:
+        self.notes.append(message)
         self.conversion.notes.append((self.id, message))
 
     def counted(self, term: Term) -> Term:
@@ -114,7 +116,7 @@ class Reader:
             state = "is not connected to Start" if source else "is not on the canvas"
             self.todo(f'{what} reads the node "{source.title if source else node_id}", which {state}. Choose another.')
             return None
-        if source is self.node.parent and keys:
+        if source in self._within and keys:
             return self.counted(self._of_this_pass(source, keys, what))
         if not keys:
             names = [*source.outputs, *(ERROR_OUTPUTS if source.on_error != FAIL else ())]
@@ -140,8 +142,14 @@ class Reader:
         return None
 
     @cached_property
+    def _within(self) -> list[Node]:
+        """The Loops and Batches around the node. There are two if it is in batch mode inside a body."""
+        return list(reach([self.node], lambda node: [node.parent] if node.parent else []))[:-1]
+
+    @cached_property
     def _upstream(self) -> list[Node]:
-        return list(reach(self.node.sources, lambda node: node.sources))
+        drawn = self.node.parent if self.node.is_per_item and self.node.parent else self.node
+        return list(reach(drawn.sources, lambda node: node.sources))
 
     def _literal(self, content: Json, variable: Variable, what: str) -> Term:
         if content is None and variable.type in ("string", ANY):

@@ -66,12 +66,21 @@ def _as_text(placeholder: Placeholder, inputs: dict[str, Input], list_separator:
     skipped_with = term.skipped_with if isinstance(term, Expr) else None
     if variable.type in ("list", ANY) and list_separator is not None:
         term = expr([term]).then("flatten").then("join", list_separator, shape="string")
-    elif variable.type not in _SCALARS:
-        term = expr(term).then("text", "sorted", shape="string")
+    else:
+        term = as_pasted(found)
     is_empty_anyway = len(placeholder.steps()) == 1 and not (variable.zero is not None and variable.zero != "")
     if skipped_with and not is_empty_anyway:
         return status(skipped_with).then("is", "eq", "skipped").then("if", "", term)
     return term
+
+
+def as_pasted(given: Input) -> Term:
+    """Containers as JSON with sorted keys, and floats with no exponent."""
+    if given.variable.type == "float":
+        return expr(given.term).then("coerce", "string").then("text", shape="string")
+    if given.variable.type in _SCALARS:
+        return given.term
+    return expr(given.term).then("text", "sorted", shape="string")
 
 
 def node_output(at: Reader, placeholder: Placeholder, what: str) -> Input | None:

@@ -67,6 +67,8 @@ class _Converter:
             own = next((each for each in piece.nodes if each["id"] == node.id), piece.nodes[-1])
             if node.title != own["id"]:
                 own["name"] = node.title
+            if notes := readers[node].notes:  # Coze's page has no place for them, and whoever publishes must see them.
+                own["description"] = " ".join(notes)
             if todos := readers[node].todos:
                 own["config"] = object_at(own, "config") | {"todo": todos}
             self._placed.append((node, own))

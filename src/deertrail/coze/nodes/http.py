@@ -74,7 +74,7 @@ class _Request:
         start = url.parts[0] if isinstance(url, Joined) else url
         if isinstance(start, str) and (source := self._at.resources.api(method, start, is_whole=start is url)):
             config["credentialRef"] = source.id
-            self._at.note(f'The request is sent with the credentials of the data source "{source.name}".')
+            self._at.note(f'The request is sent with the credentials of the data source "{source.id}".')
         return config
 
     def _fields(self, what: str, holder: Json, *keys: str) -> dict[str, Term]:
@@ -126,10 +126,7 @@ class _Request:
         parts: list[Term] = []
         for part in templates.split(template):
             found = templates.node_output(self._at, part, what) if isinstance(part, Placeholder) else None
-            if found and found.variable.zero is None:
-                parts.append(expr(found.term).then("text", "sorted", shape="string"))
-            else:
-                parts.append(found.term if found else str(part))
+            parts.append(templates.as_pasted(found) if found else str(part))
         return joined(*parts)
 
     def _json(self, template: str) -> Term:

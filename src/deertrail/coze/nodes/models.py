@@ -7,6 +7,7 @@ from deertrail.coze.loose import by_name, content_of, dig, number_at, object_at,
 from deertrail.coze.reader import Input, Reader
 from deertrail.coze.terms import Joined, Term, data, joined, written
 from deertrail.coze.variables import Variable, object_schema
+from deertrail.graph.expressions.syntax import shorten
 from deertrail.graph.schemas import COERCE
 from deertrail.jsontext import Json
 
@@ -40,8 +41,8 @@ def ask(at: Reader, prompt: Term, *instructions: Term, fields: dict[str, Variabl
     name = text_at(settings, "modleName") or text_at(settings, "modelName")
     if model := at.resources.model(number_at(settings, "modelType"), name):
         config["model"] = model
-    elif name:
-        at.note(f'There is no model "{name}" here, so the default model is used.')
+    elif named := name or number_at(settings, "modelType"):
+        at.note(f'There is no model "{shorten(str(named))}" here, so the default model is used.')
     if fields is not None:
         config |= {"responseMode": "json", "responseSchema": object_schema(fields) | {COERCE: "or-null"}}
     if settings.get("enableChatHistory") is True or dig(at.fields, "chatHistorySetting", "enableChatHistory") is True:

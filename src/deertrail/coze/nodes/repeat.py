@@ -15,7 +15,7 @@ _BATCH_SIZE, _CONCURRENCY = 100, 10
 class _Repeating(Form):
     def output(self, node: Node, name: str) -> Term:
         if variable := _variable_read(node, _declared_outputs(node).get(name)):
-            return data(node.id, "vars", variable)
+            return data(node.id, "vars", *variable)
         results = data(node.id, "results").pipe("pluck", name)
         return results.pipe("flatten") if node.type == kinds.LOOP else results
 
@@ -136,9 +136,10 @@ def _declared_outputs(loop: Node) -> dict[str, Json]:
     return by_name(loop.declarations)
 
 
-def _variable_read(loop: Node, raw: Json) -> str | None:
-    name = text_at(content_of(raw), "name")
-    return name if text_at(content_of(raw), "blockID") == loop.id and name in variables_of(loop) else None
+def _variable_read(loop: Node, raw: Json) -> list[str]:
+    """The path to a loop variable or a part of one. Empty if the output reads something else."""
+    keys = text_at(content_of(raw), "name").split(".")
+    return keys if text_at(content_of(raw), "blockID") == loop.id and keys[0] in variables_of(loop) else []
 
 
 @converts(kinds.BREAK, kinds.CONTINUE)
