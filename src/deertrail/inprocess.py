@@ -5,14 +5,12 @@ The engine has a thread and an event loop of its own, so the caller may be insid
 
 import asyncio
 import os
-import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, TypeAlias
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -29,10 +27,6 @@ Answer: TypeAlias = str | Mapping[str, Any] | tuple[str, Mapping[str, Any]]
 """An action; the form's values, where there is only one action; or both."""
 
 CANCEL_SECONDS = 30
-
-_calls: list[str | None] = []
-"""For each call under way, the script's path as that call found it."""
-_calls_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,6 @@ def run(
     """
     document, settings = graph_json(graph), settings or Settings()
     with ExitStack() as stack:
-        stack.enter_context(_main_script_hidden())
         portal = stack.enter_context(start_blocking_portal())
         opened = portal.wrap_async_context_manager(open_local(settings))
         local = opened.__enter__()
@@ -79,33 +72,6 @@ def run(
         output = ended.result()
         saved = [portal.call(save_file, started, file, _folder(out)) for file in portal.call(started.files)]
         return Result(output, saved, ended)
-
-
-class _ScriptPath(str):
-    """The script's path to everyone here, and empty once it is pickled for another process."""
-
-    __slots__ = ()
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[type[str], tuple[()]]:
-        return str, ()
-
-
-@contextmanager
-def _main_script_hidden() -> Iterator[None]:
-    """anyio's worker processes, which read files, would run the caller's script again, and the graph with it."""
-    main = sys.modules["__main__"]
-    path = getattr(main, "__file__", None)
-    with _calls_lock:
-        _calls.append(path)
-        if path:
-            main.__file__ = _ScriptPath(path)
-    try:
-        yield
-    finally:
-        with _calls_lock:
-            first = _calls.pop()
-            if first and not _calls:
-                main.__file__ = first
 
 
 def _start(portal: BlockingPortal, local: Local, graph: dict[str, Any], inputs: Mapping[str, Any] | None) -> LocalRun:

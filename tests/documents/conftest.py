@@ -1,4 +1,5 @@
 import pytest
+import pytest_asyncio
 
 from deertrail.connectors import Connectors
 from deertrail.engine.nodes import File
@@ -18,12 +19,16 @@ def write():
     return write
 
 
-@pytest.fixture
-def read():
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def read():
+    by_limit = {}
+
     async def read(name, content, max_result_bytes=None, **options):
         settings = Settings(limits={"max_result_bytes": max_result_bytes}) if max_result_bytes else Settings()
-        reader = await Connectors(settings).use(FileReader)
+        reader = await by_limit.setdefault(max_result_bytes, Connectors(settings)).use(FileReader)
         content = content.encode() if isinstance(content, str) else content
         return await reader.read(File(name, "application/octet-stream", content), ReadOptions(**options))
 
-    return read
+    yield read
+    for connectors in by_limit.values():
+        await connectors.aclose()

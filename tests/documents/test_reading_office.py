@@ -1,5 +1,6 @@
 """PDF, Word and Excel. The cases share one event loop, and so one reader process."""
 
+import asyncio
 import io
 import zipfile
 from datetime import date, datetime, time, timedelta
@@ -151,6 +152,13 @@ async def test_a_file_that_cannot_be_read_is_named_with_the_cause(read, name):
 async def test_a_zip_that_unpacks_too_far_is_refused(read):
     with pytest.raises(WorkflowError, match=r"unpacks.*MAX_RESULT_BYTES"):
         await read("a.docx", archive("word/document.xml", bytes(1_000_000)), max_result_bytes=100_000)
+
+
+async def test_a_read_that_is_stopped_leaves_nothing_for_the_next(read):
+    long = workbook(lambda book: None, A=[["n"], *([n] for n in range(20_000))])
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(read("a.xlsx", long), 0.02)
+    assert (await read("a.pdf", pdf("next"))).data == {"text": "next"}
 
 
 async def test_a_sheet_that_needs_too_much_memory_fails_alone(read):
