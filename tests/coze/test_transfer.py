@@ -64,6 +64,14 @@ def test_an_export_names_its_data_source_and_holds_no_secret(api, site, remote):
     assert (source in exported, "hush-1234" in exported) == (True, False)
 
 
+def test_an_import_belongs_to_a_person_though_a_local_run_came_first(new_site):
+    site = new_site()
+    (site.folder / "graph.json").write_text(json.dumps(flow([])))
+    assert site.command("run", "graph.json").returncode == 0
+    site.add_user("first", "--admin")
+    assert json.loads(site.command("import", "graph.json", "--json").stdout)["ownerId"] == "first"
+
+
 def test_a_mistake_gets_a_message(api, site):
     for words, expected in ((["import", "absent.json"], "cannot be read"), (["export", "absent"], "no workflow")):
         done = site.command(*words)

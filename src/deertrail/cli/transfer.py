@@ -25,6 +25,7 @@ class Format(StrEnum):
 
 async def _actor(deps: "Deps", name: str | None) -> "Actor":
     """With no name, the admin who was added first."""
+    from deertrail.services import local
     from deertrail.services.access import Actor
     from deertrail.store import users
     from deertrail.store.paging import PageRequest
@@ -42,7 +43,7 @@ async def _actor(deps: "Deps", name: str | None) -> "Actor":
     if not admins:
         message = "There is no admin yet. Make one with `deertrail user add NAME --admin`, or name a user with --user."
         raise WorkflowError(Code.NOT_FOUND, message)
-    return Actor(min(admins, key=lambda user: user.created_at))
+    return Actor(min(admins, key=lambda user: (user.id == local.USER_ID, user.created_at)))
 
 
 @commands.command("import")
