@@ -120,3 +120,8 @@ def test_the_zone_is_the_workflows_and_a_pause_has_no_next_tick(api):
 def test_a_bad_schedule_is_refused_with_the_reason(api, change, said):
     wanted = {"kind": "schedule", "cron": "@daily", "inputs": {"word": "a"}} | change
     assert said in body_of(api.post(f"{published(api)}/triggers", json=wanted), 400)["message"]
+
+
+def test_a_workflow_is_published_before_it_gets_a_trigger(api):
+    refusal = api.post(f"{api.create({'nodes': [], 'edges': []})}/triggers", json={"kind": "webhook"})
+    assert "Publish the workflow first" in body_of(refusal, 409)["message"]

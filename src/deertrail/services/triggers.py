@@ -130,7 +130,10 @@ def record(
 async def _rehearse(deps: Deps, trigger: Trigger) -> Program:
     """Raises whatever would keep the trigger from starting a run now."""
     runner = await runner_of(deps, trigger)
-    program = await choose_program(deps, runner, await workflow_for(deps, runner, trigger.workflow_id), None, False)
+    workflow = await workflow_for(deps, runner, trigger.workflow_id)
+    if workflow.latest_version_id is None:
+        raise WorkflowError(Code.STATE_CONFLICT, "A trigger starts the latest version. Publish the workflow first.")
+    program = await choose_program(deps, runner, workflow, None, False)
     if trigger.kind == "schedule":
         schema = program.plan.graph.input_schema
         inputs = schema.with_defaults(copy.deepcopy(trigger.inputs))
