@@ -13,7 +13,7 @@ from benchmarks.ours import agent_graph, serving
 from benchmarks.workloads import median_seconds
 from deertrail.settings import Settings
 from deertrail.settings.limits import Limits
-from deertrail.store import leases, tables
+from deertrail.store import claims, tables
 from deertrail.store.columns import new_id
 from deertrail.store.handle import open_store
 from tests.kit.graphs import flow, node
@@ -109,7 +109,7 @@ async def full_database(server):
         await store.write(lambda connection: connection.execute(requeue))
 
         async def claim():
-            assert len(await store.write(leases.claim, "worker", 4, Limits())) == 4
+            assert len(await store.write(claims.claim, "worker", 4, Limits())) == 4
 
         show(f"Claim, with those {WAITING:,} queued", f"{await median_seconds(9, claim) * 1000:.1f} ms")
 

@@ -15,7 +15,7 @@ import deertrail.connectors.http  # noqa: F401 - loaded once, before the fork
 from deertrail.cli.process import load_settings, run_async
 from deertrail.nodes import node_types
 from deertrail.services.deps import running
-from deertrail.store import leases, tables, transitions
+from deertrail.store import claims, tables, transitions
 from deertrail.store.database import Database, DatabaseDownError
 from deertrail.store.dialects import mysql
 from deertrail.store.dialects.mysql import MySql
@@ -69,7 +69,7 @@ def _around_commits(around):
         def commit():
             return write(self, query, *args, **kwargs)
 
-        for_a_run = query is leases.claim or query.__module__ == transitions.__name__
+        for_a_run = query is claims.claim or query.__module__ == transitions.__name__
         return await (around(query.__name__, commit) if for_a_run else commit())
 
     def rigged(append):

@@ -1,14 +1,11 @@
-"""For when something other than the queue chooses the worker: which runs to offer, and claiming one by its id."""
+"""What a fleet needs when something else chooses the worker: the installation's name, and the runs to offer."""
 
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from deertrail.settings.limits import Limits
 from deertrail.store.columns import new_id
-from deertrail.store.intake import lock_load
-from deertrail.store.leases import may_take
-from deertrail.store.runs import HELD, Run, change_run, lock_run
+from deertrail.store.runs import HELD
 from deertrail.store.tables import installation, runs
 
 
@@ -48,14 +45,3 @@ _READY = (
 def ready(connection: Connection, per_user: int) -> list[Waiting]:
     """Queued runs whose owners have room. Each workflow has its own line, so one with no machine blocks no other."""
     return [Waiting(*row) for row in connection.execute(_READY, {"per_user": per_user})]
-
-
-def claim(connection: Connection, seen: Run, worker_id: str, limits: Limits | None) -> Run | None:
-    """Under the same rules as `leases.claim`. With no `limits`, as for a process's own run, under none."""
-    if limits and lock_load(connection, [seen.owner_id])[1][seen.owner_id] >= limits.max_running_runs:
-        return None
-    run = lock_run(connection, seen.id)
-    if run is None or run.status != "queued" or (limits and not may_take(connection, run, worker_id, limits)):
-        return None
-    change_run(connection, run, status="running", worker_id=worker_id, epoch=run.epoch + 1)
-    return run

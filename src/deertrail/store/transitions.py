@@ -1,4 +1,4 @@
-"""Every change of a run's status but two: claiming is in `leases.py`, and completing rides in the journal.
+"""Every change of a run's status but two: claiming is in `claims.py`, and completing rides in the journal.
 
 queued → running → completed | failed
    ↑       ├→ awaiting_input → queued

@@ -22,7 +22,7 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError
 
 from deertrail.settings.temporal import DEFAULT_QUEUE
-from deertrail.store import placement
+from deertrail.store import claims, placement
 from deertrail.store.database import DatabaseDownError
 from deertrail.store.runs import HELD, Run
 from deertrail.worker.host import Resources
@@ -182,5 +182,5 @@ class TemporalWorker(Worker):
         async with self._claiming:  # One at a time, so that two suspects cannot slip in together.
             with super().reserving(1) as (worker_id, room):
                 limits = self._settings.limits
-                if room and (taken := await self._store.write(placement.claim, run, worker_id, limits)):
+                if room and (taken := await self._store.write(claims.claim_one, run, worker_id, limits)):
                     self.adopt(taken, worker_id)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from deertrail.monitoring import metrics
-from deertrail.store import leases, placement, questions, transitions
+from deertrail.store import claims, leases, questions, transitions
 from deertrail.store.columns import now
 from deertrail.store.database import DatabaseDownError
 from deertrail.store.journal import Halt, Journal
@@ -167,7 +167,7 @@ class Worker:
             if not room:
                 return
             if self.only is None:
-                claimed = await self._store.write(leases.claim, worker_id, room, self._settings.limits)
+                claimed = await self._store.write(claims.claim, worker_id, room, self._settings.limits)
             else:
                 claimed = await self._claim_own(self.only, worker_id, room)
             for run in claimed:
@@ -178,4 +178,4 @@ class Worker:
     async def _claim_own(self, ids: set[str], worker_id: str, room: int) -> list[Run]:
         found = await asyncio.gather(*map(self._store.find_run, sorted(ids)))
         queued = [run for run in found if run and run.status == "queued"][:room]
-        return [run for seen in queued if (run := await self._store.write(placement.claim, seen, worker_id, None))]
+        return [run for seen in queued if (run := await self._store.write(claims.claim_one, seen, worker_id, None))]
