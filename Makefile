@@ -12,7 +12,7 @@ faults: .venv/.dev
 	nice $(BIN)/python -m tests.faults.storm $(ARGS)
 
 test: .venv/.dev studio
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 check: .venv/.dev
 	$(BIN)/ruff check .
