@@ -138,7 +138,7 @@ def test_a_worker_outlives_connections_that_go_silent_or_are_reset(site, api, re
     version, gate = api.publish(flow([api.http_nodes(remote)("pay")])), remote.gate("/pay")
     with closing(Proxy(site.database_url)) as proxy:
         site.set(database_url=proxy.url)
-        crew = hire((rigs.give_up_on_silence_after, 0.7), lease=10)
+        crew = hire((rigs.give_up_on_silence_after, 2), lease=10)
         site.set(database_url=site.database_url)
         for sent, fault in enumerate((proxy.silence, lambda: proxy.refuse(0.5)), 1):
             gate.clear()
