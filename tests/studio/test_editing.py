@@ -122,6 +122,19 @@ def test_opening_and_saving_loses_nothing(studio, api):
     assert json.dumps(without_positions(studio.draft())) == json.dumps(graph)
 
 
+def test_a_typed_id_is_kept_by_a_click_on_another_node_or_by_saving(studio):
+    studio.edit(flow([transform("a", x="1"), transform("b", y="{{ nodes.a.data.x }}")]))
+    studio.select("a")
+    studio.field("Id").fill("first")
+    studio.card("b").locator(".card-head").click()
+    expect(studio.field("y")).to_have_text("{{ nodes.first.data.x }}")
+
+    studio.field("Id").fill("second")
+    studio.field("Id").press("Control+s")
+    expect(studio.card("second")).to_be_visible()
+    assert routes(studio.draft()) == {"start first", "first second", "second end"}
+
+
 def test_issues_show_on_their_nodes_and_hold_up_publishing(studio):
     studio.edit(flow([transform("a", x="{{ nodes.nobody.data }}")]))
     expect(studio.card("a").locator(".card-problems")).to_have_text("1")

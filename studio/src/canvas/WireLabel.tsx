@@ -19,7 +19,8 @@ export function WireLabel({
 }) {
   const { editing, scene } = useCanvas();
   const wire = wireOf(line);
-  if (!wire || line.isDrawing) return null;
+  // A removed line stays mounted for a moment, and has no middle any more.
+  if (!wire || line.disposed || line.isDrawing) return null;
   const style = { left: line.center.labelX, top: line.center.labelY };
   if (editing && (selected || hovered))
     return (

@@ -65,7 +65,8 @@ export function NameInput({
         onChange={setTyped}
         onBlur={commit}
         onKeyDown={(event) => {
-          if (event.key !== "Enter" || event.nativeEvent.isComposing) return;
+          const saves = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "s";
+          if ((event.key !== "Enter" && !saves) || event.nativeEvent.isComposing) return;
           event.preventDefault();
           commit();
         }}
