@@ -54,6 +54,7 @@ class Delay:
     seconds: float
 
 
+@dataclass
 class Cut:
     """Closes the connection in the middle of the reply."""
 
