@@ -107,6 +107,7 @@ async def test_bold_needs_no_space_beside_it(word, text, bold):
     assert [run.text for run in paragraph.runs if run.bold] == [bold]
 
 
+@pytest.mark.asyncio(loop_scope="module")
 async def test_lists_nest_and_restart(write, read):
     text = "1. a\n  - b\n2. c\n   1. d\n   2. e\n3. f\n   1. g\n\nThen\n\n1. h\n\nAnd\n\n7. i\n8. j"
     result = await read("a.docx", await write("docx", text))

@@ -104,7 +104,7 @@ def test_a_missing_value_is_named_with_the_reason(reference, why):
         ('{{ inputs.x | table([{"key": "a", "format": "money"}]) }}', 'Unknown format "money"'),
         ("{{ [NaN] }}", "a valid JSON literal"),
         ("{{ 1e999 }}", "a valid JSON literal"),
-        pytest.param("{{ " + "[" * 5000 + " }}", "a valid JSON literal", id="deep"),
+        pytest.param("{{ " + "[" * 500 + " }}", "at most 30 levels", id="deep"),
         pytest.param("{{ 1" + " | text" * 5000 + " }}", "at most 50 filters", id="long"),
     ],
 )

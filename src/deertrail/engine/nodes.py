@@ -1,6 +1,6 @@
 """The kinds of node that the scheduler can run, and what each is given to work with."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -129,7 +129,9 @@ class Work(Outside, Protocol):
         """Reads an artifact object that belongs to the run. Anything else raises a WorkflowError that says why."""
 
 
-class Runnable(NodeType[ConfigT], ABC):
+class Runnable(NodeType[ConfigT]):
+    """Not an ABC, since that would slow the `isinstance` that every step goes through."""
+
     async def verify(self, config: ConfigT, catalog: Catalog) -> Iterable[Problem]:
         """Publish checks that look outside the graph. A WorkflowError raised here is reported as a problem."""
         return ()

@@ -80,7 +80,10 @@ def _repeated(key: str) -> str:
 def _read_json(text: str) -> Json:
     try:
         return jsontext.clean(json.loads(text, object_pairs_hook=_unique))
-    except json.JSONDecodeError as error:
+    except json.JSONDecodeError as fault:
+        error = fault
+        if "trailing comma" in error.msg:  # Python 3.13 points at the comma, and earlier ones at the bracket.
+            error = json.JSONDecodeError(error.msg, text, len(text) - len(text[error.pos + 1 :].lstrip()))
         raise _BadLineError(error.lineno, _json_fault(error)) from None
     except (ValueError, RecursionError) as error:
         at, cause = next(_json_refusals(text), (0, f"{error}."))
