@@ -1,6 +1,7 @@
 """Prints the tables of docs/performance.md."""
 
 import argparse
+import os
 from functools import partial
 
 import uvloop
@@ -19,6 +20,7 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", default=["peers", "growth", "load"], help=f"any of: {', '.join(PARTS)}")
 parser.add_argument("--store", action="append", choices=["sqlite", "postgres", "mysql"])
 arguments = parser.parse_args()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package does not compile itself at each start.
 with outside() as outside_url:
     for part in arguments.parts:
         for store in arguments.store or ["sqlite", "postgres"]:

@@ -23,12 +23,18 @@ class Reply(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         from_attributes=True,
+        defer_build=True,
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
 
 
-class Listing(Reply, Generic[ItemT]):
+class GenericReply(Reply):
+    # Looking for the docstrings of `Model[Item]` searches every loaded module, which doubled the time to start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+
+class Listing(GenericReply, Generic[ItemT]):
     items: list[ItemT]
     next_cursor: str | None = None
 
