@@ -87,6 +87,8 @@ async def full_database(server):
         for run, count in ((waiting, WAITING), (done, STORED)):
             for _ in range(count // 5000):
                 await store.write(multiply, run["id"], 5000)
+        if server.site.store == "postgres":  # Autovacuum does this within a minute of such growth.
+            await store.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
 
         async def get(url):
             async with server.session.get(url) as reply:
