@@ -8,7 +8,7 @@ from deertrail.graph.models import Graph
 from deertrail.graph.nodetype import NodeType
 from deertrail.graph.strict import Place
 
-START, OUTPUT, LOOP, FOREACH = "start", "output", "loop", "foreach"
+START, OUTPUT, LOOP, FOREACH, SUBWORKFLOW = "start", "output", "loop", "foreach", "subworkflow"
 CONTINUE, ERROR = "continue", "error"
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, not_found
 from deertrail.graph.hashing import walk_nodes
+from deertrail.graph.plan import SUBWORKFLOW
 from deertrail.jsontext import Json
 from deertrail.services.deps import Deps
 from deertrail.store.permissions import Permission, User, Viewer
@@ -106,7 +107,7 @@ async def called_from_frame(deps: Deps, actor: Actor) -> set[str]:
 
 
 def _called_by(graph: dict[str, Json]) -> set[str]:
-    configs = (node.get("config") for node in walk_nodes(graph) if node.get("type") == "subworkflow")
+    configs = (node.get("config") for node in walk_nodes(graph) if node.get("type") == SUBWORKFLOW)
     names = (each.get(key) for each in configs if isinstance(each, dict) for key in ("versionId", "workflowId"))
     return {name for name in names if name and isinstance(name, str)}
 

@@ -15,7 +15,7 @@ from deertrail.graph.credentials import refuse_literal_credentials
 from deertrail.graph.hashing import graph_hash, walk_nodes
 from deertrail.graph.issues import Issues, invalid_graph
 from deertrail.graph.models import Graph
-from deertrail.graph.plan import Plan, Step
+from deertrail.graph.plan import SUBWORKFLOW, Plan, Step
 from deertrail.graph.validation import validate
 from deertrail.jsontext import Json
 from deertrail.nodes import node_types
@@ -86,7 +86,7 @@ def _unpinned(graph: dict[str, Json]) -> list[dict[str, Json]]:
     return [
         node
         for node in walk_nodes(graph)
-        if node.get("type") == "subworkflow"
+        if node.get("type") == SUBWORKFLOW
         and isinstance(config := node.get("config"), dict)
         and isinstance(config.get("workflowId"), str)
         and not config.get("versionId")

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from deertrail.engine.records import Program
 from deertrail.errors import Code, WorkflowError, suggest
-from deertrail.graph.plan import FOREACH, Plan, Step
+from deertrail.graph.plan import FOREACH, SUBWORKFLOW, Plan, Step
 from deertrail.jsontext import dumps
 from deertrail.services import run_views
 from deertrail.services.access import Actor, require_unarchived, run_for
@@ -25,7 +25,7 @@ from deertrail.store.runs import Run
 Choice = Callable[[list[StoredExecution]], list[StoredExecution]]
 """Picks from the last attempts at each of the source's paths."""
 
-_HOLDERS = (FOREACH, "subworkflow")
+_HOLDERS = (FOREACH, SUBWORKFLOW)
 
 
 async def retry(deps: Deps, actor: Actor, run_id: str) -> tuple[RunDetail, bool]:
@@ -134,7 +134,7 @@ def _names(path: str) -> list[str]:
 def _step_at(program: Program, path: str) -> Step:
     *outer, name = _names(path)
     for step in (program.plan.steps[each] for each in outer):
-        program = program.children[step.config.version_id] if step.type == "subworkflow" else program
+        program = program.children[step.config.version_id] if step.type == SUBWORKFLOW else program
     return program.plan.steps[name]
 
 

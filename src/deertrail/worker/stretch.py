@@ -19,7 +19,7 @@ from deertrail.store.columns import iso, now
 from deertrail.store.database import DatabaseDownError
 from deertrail.store.events import News
 from deertrail.store.executions import StoredExecution, all_executions
-from deertrail.store.journal import Halt, Journal, RunLog
+from deertrail.store.journal import RETRY_SECONDS, Halt, Journal, RunLog
 from deertrail.store.leases import Holding
 from deertrail.store.paging import PageRequest
 from deertrail.store.questions import unread_answers
@@ -27,8 +27,6 @@ from deertrail.store.runs import Run
 from deertrail.store.values import Unpacker
 from deertrail.worker.host import Resources, RunHost
 from deertrail.worker.programs import calls
-
-RETRY_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
 
