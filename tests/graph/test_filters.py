@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.expressions import FILTERS, Text, Value
+from deertrail.graph.expressions import FILTERS, LongWorkError, Text, Value, briefly
 from deertrail.graph.expressions.columns import Column
 from tests.graph.place import Place, error_of, seeded, through
 
@@ -242,3 +242,26 @@ def test_any_chain_of_filters_gives_json_or_a_workflow_error():
 def test_every_filter_is_documented():
     page = (Path(__file__).parents[2] / "docs/expressions.md").read_text(encoding="utf-8")
     assert [name for name in FILTERS if f"`{name}`" not in page and f"`{name}(" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "filters",
+    [
+        "table",
+        'pluck("n")',
+        'where("n", "gt", 1)',
+        'sort_by("n")',
+        'each("{{ item.n }}")',
+        'query("[?n > `1`].n")',
+        'coerce([{"n": "string"}])',
+        'is("contains", 1)',
+        "join",
+    ],
+)
+def test_long_work_is_handed_back_by_a_brief_evaluation(filters):
+    few, many = ([{"n": n} for n in range(count)] for count in (50, 5000))
+    assert briefly(through, filters, few) == through(filters, few)
+    with pytest.raises(LongWorkError):
+        briefly(through, filters, many)
+    assert through(filters, many) is not None
+    assert briefly(through, "take(3) | length", many) == 3

@@ -13,7 +13,7 @@ from typing import Any
 from deertrail import jsontext
 from deertrail.errors import over_limit, suggest
 from deertrail.graph.expressions.escaping import as_text
-from deertrail.graph.expressions.kinds import MismatchError, size_of
+from deertrail.graph.expressions.kinds import MismatchError, elements_of, size_of
 from deertrail.graph.expressions.operators import is_empty
 from deertrail.jsontext import Json
 
@@ -88,7 +88,7 @@ class Coercion:
         if converted is _FAILED or converted is None:
             return converted
         if shape.type == "array" and shape.element:
-            return self._elements(converted, shape.element)
+            return self._elements(elements_of(converted), shape.element)
         return self._fields(converted, shape) if shape.type == "object" else converted
 
     def _elements(self, values: list[Json], shape: Shape) -> list[Json]:

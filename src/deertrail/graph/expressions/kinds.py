@@ -2,6 +2,7 @@
 
 from deertrail.errors import WorkflowError, over_limit
 from deertrail.graph.expressions.escaping import as_json
+from deertrail.graph.expressions.meter import expect_work
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json
 
@@ -34,6 +35,12 @@ def a_list(value: Json) -> list[Json]:
     if not isinstance(value, list):
         raise needs("a list", value)
     return value
+
+
+def elements_of(value: Json) -> list[Json]:
+    """A list that is about to be gone through."""
+    expect_work(len(elements := a_list(value)))
+    return elements
 
 
 def size_of(value: Json) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from deertrail.errors import suggest
 from deertrail.graph.expressions.decimals import as_decimal
 from deertrail.graph.expressions.escaping import as_text
-from deertrail.graph.expressions.kinds import MismatchError, a_text, kind_of, needs
+from deertrail.graph.expressions.kinds import MismatchError, a_text, elements_of, kind_of, needs
 from deertrail.jsontext import Json
 
 Operator = Callable[[Json, Json], bool]
@@ -23,7 +23,7 @@ def equal(left: Json, right: Json) -> bool:
         number = as_decimal(left)
         return number is not None and number == as_decimal(right)
     if isinstance(left, list):
-        return len(left) == len(right) and all(map(equal, left, right))
+        return len(left) == len(right) and all(map(equal, elements_of(left), right))
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(equal(value, right[key]) for key, value in left.items())
     return bool(left == right)
@@ -43,7 +43,7 @@ def comparable(left: Json, right: Json) -> tuple[Any, Any]:
 
 def contains(whole: Json, part: Json) -> bool:
     if isinstance(whole, list):
-        return any(equal(element, part) for element in whole)
+        return any(equal(element, part) for element in elements_of(whole))
     if isinstance(whole, str | dict):
         return _text(part) in whole
     raise needs("text, a list or an object to look in", whole)

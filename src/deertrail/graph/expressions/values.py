@@ -1,7 +1,6 @@
 """Config fields that hold expressions."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import ClassVar
 
 from pydantic import BaseModel
@@ -11,7 +10,7 @@ from deertrail.graph.expressions.compiler import Compiler, constant
 from deertrail.graph.expressions.escaping import Format
 from deertrail.graph.expressions.kinds import check_size, kind_of, size_of
 from deertrail.graph.expressions.references import Evaluate, Reference
-from deertrail.graph.expressions.syntax import Constant, Path, parse_template
+from deertrail.graph.expressions.syntax import Path, parse_template
 from deertrail.graph.results import Env
 from deertrail.graph.strict import Place
 from deertrail.jsontext import Json
@@ -107,7 +106,8 @@ class _Structure:
         self._optional = optional
         self._leaves: list[Evaluate] = []
         self._problems: list[tuple[Place, str]] = []
-        self._only_passes_on = True
+        self._passed_on: list[tuple[tuple[str, ...], int]] = []
+        """The path and the number of each leaf that is a bare reference to the inputs, a node or the run."""
 
     def compile(self, source: Json) -> Evaluate | None:
         """None if the source holds no expression."""
@@ -117,23 +117,29 @@ class _Structure:
         leaves = self._leaves
         if build is None or isinstance(source, str):
             return leaves[0] if leaves else None
-        if len(leaves) == 1 or not self._can_multiply():
+        exempt = self._separate_parts()
+        if len(leaves) in (1, len(exempt)):
             return lambda env, item: build(env, [leaf(env, item) for leaf in leaves])
 
         def measured(env: Env, item: Json) -> Json:
             values, size = [], 0
-            for leaf in leaves:
+            for at, leaf in enumerate(leaves):
                 values.append(value := leaf(env, item))
-                check_size(size := size + size_of(value), env)
+                if at not in exempt:
+                    check_size(size := size + size_of(value), env)
             return build(env, values)
 
         return measured
 
-    def _can_multiply(self) -> bool:
-        """Passing on separate parts of the run makes nothing larger than what it holds: no need to measure."""
-        paths = sorted((each.root, *map(repr, each.steps)) for _, each in self.references)
-        overlap = any(longer[: len(path)] == path for path, longer in pairwise(paths))
-        return overlap or not self._only_passes_on or any(path[0] == "loops" for path in paths)
+    def _separate_parts(self) -> set[int]:
+        """Leaves that pass on separate parts of the run make nothing larger than it holds: no need to measure them."""
+        separate: set[int] = set()
+        outer: tuple[str, ...] = ("",)
+        for path, at in sorted(self._passed_on):
+            if path[: len(outer)] != outer:
+                separate.add(at)
+                outer = path
+        return separate
 
     def _builder(self, source: Json, place: Place) -> Evaluate | None:
         """The builder takes the values of all the leaves where an expression takes the item."""
@@ -161,8 +167,8 @@ class _Structure:
             self._problems.append((place, str(wrong)))
             return None
         self.references += [(place, reference) for reference in compiler.references]
-        self._only_passes_on &= template.is_one_expression and isinstance(
-            template.expressions[0].plain, Constant | Path
-        )
         at = len(self._leaves) - 1
+        plain = template.expressions[0].plain if template.is_one_expression else None
+        if isinstance(plain, Path) and plain.root != "loops":
+            self._passed_on.append(((plain.root, *map(repr, plain.steps)), at))
         return lambda _, values: values[at]

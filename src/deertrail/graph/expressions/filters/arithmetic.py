@@ -8,7 +8,7 @@ from functools import reduce
 from deertrail.graph.expressions import decimals
 from deertrail.graph.expressions.decimals import EXACT, a_number, decimal_places
 from deertrail.graph.expressions.filters.definition import define
-from deertrail.graph.expressions.kinds import MismatchError, a_list
+from deertrail.graph.expressions.kinds import MismatchError, elements_of
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json
 
@@ -64,6 +64,6 @@ def format_number(env: Env, value: Json, places: int | None = None) -> str:
 
 @define("sum", "The total of a list of numbers.")
 def total(env: Env, value: Json) -> Json:
-    kinds = set(map(type, a_list(value)))
+    kinds = set(map(type, elements_of(value)))
     number = Decimal(sum(value)) if kinds <= {int} else reduce(EXACT.add, map(a_number, value))
     return _result(number, not kinds <= {int, float})

@@ -7,7 +7,16 @@ from deertrail.errors import Code, WorkflowError, over_limit
 from deertrail.graph.expressions.decimals import a_whole_number, as_decimal
 from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape
 from deertrail.graph.expressions.filters.definition import define, template_text, wording
-from deertrail.graph.expressions.kinds import MismatchError, a_list, a_text, any_value, check_size, needs, size_of
+from deertrail.graph.expressions.kinds import (
+    MismatchError,
+    a_list,
+    a_text,
+    any_value,
+    check_size,
+    elements_of,
+    needs,
+    size_of,
+)
 from deertrail.graph.expressions.meter import metered
 from deertrail.graph.expressions.operators import ABSENT, UNARY, an_operator, comparable, comparison, equal
 from deertrail.graph.expressions.references import Evaluate, suggest_key, walk
@@ -27,11 +36,11 @@ def _is_descending(value: Json) -> bool:
     return bool(value == "desc")
 
 
-def _fields(rows: list[Json], key: str, optional: bool = False) -> list[Json]:
+def _fields(rows: Json, key: str, optional: bool = False) -> list[Json]:
     """Each row's value at a key, or else at the path that the key spells with dots."""
     steps = tuple(key.split("."))
     fields: list[Json] = []
-    for row in rows:
+    for row in elements_of(rows):
         if not isinstance(row, dict):
             raise needs("an object in every element", row)
         field = row[key] if key in row else walk(row, steps, None if optional else ABSENT)
@@ -44,7 +53,7 @@ def _fields(rows: list[Json], key: str, optional: bool = False) -> list[Json]:
 
 @define("join(sep)", "The elements as one text, with sep between them.", wording)
 def join(env: Env, value: Json, separator: str = "", *, format: Format) -> str:
-    texts = list(map(as_text, a_list(value)))
+    texts = list(map(as_text, elements_of(value)))
     is_markup = format != "text" and Markup in map(type, texts)
     if is_markup:
         texts, separator = [escape(text, format) for text in texts], escape(separator, format)
@@ -60,12 +69,12 @@ def chunk(env: Env, value: Json, size: int) -> list[Json]:
 
 @define("flatten", "The list with each inner list replaced by its elements, one level deep.")
 def flatten(env: Env, value: Json) -> list[Json]:
-    return [inner for element in a_list(value) for inner in (element if isinstance(element, list) else (element,))]
+    return [inner for element in elements_of(value) for inner in (element if isinstance(element, list) else (element,))]
 
 
 @define("pluck(key)", "The list of each object's value at the key.", a_text)
 def pluck(env: Env, value: Json, key: str) -> list[Json]:
-    return _fields(a_list(value), key)
+    return _fields(value, key)
 
 
 @define("take(n)", "The first n elements.", a_whole_number)
@@ -82,7 +91,7 @@ def at_most(env: Env, value: Json, most: int, setting: str = "the filter at_most
 
 @define("index_of(x)", "The place of the first element that equals x, from 0, or else -1.", any_value)
 def index_of(env: Env, value: Json, wanted: Json) -> int:
-    return next((at for at, element in enumerate(a_list(value)) if equal(element, wanted)), -1)
+    return next((at for at, element in enumerate(elements_of(value)) if equal(element, wanted)), -1)
 
 
 @define("range", "The list of the whole numbers from 0 up to, but without, this one.")
@@ -96,7 +105,7 @@ def range_(env: Env, value: Json) -> list[int]:
 def zip_(env: Env, value: Json) -> list[Json]:
     if not isinstance(value, dict):
         raise needs("an object of lists", value)
-    columns = list(map(a_list, value.values()))
+    columns = list(map(elements_of, value.values()))
     check_size(min(map(len, columns), default=0) * sum(len(key) + len('"":0,') for key in value), env)
     return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=False)]
 
@@ -112,7 +121,7 @@ def concat(env: Env, value: Json, more: list[Json]) -> list[Json]:
 )
 def where(env: Env, value: Json, key: str, operator: str, right: Json = ABSENT) -> list[Json]:
     holds = comparison(operator, right)
-    fields = _fields(a_list(value), key, optional=operator in UNARY)
+    fields = _fields(value, key, optional=operator in UNARY)
     return [row for row, field in zip(value, fields, strict=True) if holds(field, right)]
 
 
@@ -120,7 +129,7 @@ def where(env: Env, value: Json, key: str, operator: str, right: Json = ABSENT) 
     'sort_by(key, "desc")', 'The objects in order of their key: "asc" (the default) or "desc".', a_text, _is_descending
 )
 def sort_by(env: Env, value: Json, key: str, descending: bool = False) -> list[Json]:
-    keys = _sort_keys(_fields(a_list(value), key))
+    keys = _sort_keys(_fields(value, key))
     return [value[at] for at in sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)]
 
 
@@ -144,7 +153,7 @@ def _compare(left: Json, right: Json) -> int:
 @define('each("- {{ item }}")', "A list of texts: the template filled in for each element, as `item`.", template_text)
 def each(env: Env, value: Json, render: Evaluate, *, format: Format) -> list[str]:
     texts, size, env = [], 0, metered(env)
-    for item in a_list(value):
+    for item in elements_of(value):
         text = render(env, item)
         check_size(size := size + len(text) + len('"",'), env)
         texts.append(text if format == "text" else Markup(text))

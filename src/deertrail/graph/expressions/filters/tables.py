@@ -5,7 +5,7 @@ from deertrail.graph.expressions.columns import Column, columns_of, read_columns
 from deertrail.graph.expressions.decimals import as_decimal
 from deertrail.graph.expressions.escaping import Format, Markup, escape
 from deertrail.graph.expressions.filters.definition import define
-from deertrail.graph.expressions.kinds import a_list, check_size, needs
+from deertrail.graph.expressions.kinds import check_size, elements_of, needs
 from deertrail.graph.expressions.references import suggest_key
 from deertrail.graph.results import Env
 from deertrail.jsontext import Json
@@ -13,7 +13,7 @@ from deertrail.jsontext import Json
 
 @define("table(columns)", "A list of objects as a table. Columns are optional: [{key, title, format}].", read_columns)
 def table(env: Env, value: Json, columns: list[Column] | None = None, *, format: Format) -> str:
-    for row in a_list(value):
+    for row in elements_of(value):
         if not isinstance(row, dict):
             raise needs("an object in every element", row)
     columns = columns or columns_of(value)
