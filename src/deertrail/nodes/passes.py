@@ -45,6 +45,7 @@ class Passes:
         self._limits = visit.run.host.limits
         self._collected: dict[int, Json] = {}
         self._collected_bytes = 0
+        self._measured: dict[str, tuple[Json, int]] = {}
         self.vars: dict[str, Json] = {}
 
     def set_initial_values(self, scope: Scope) -> None:
@@ -71,9 +72,16 @@ class Passes:
                 name: self.vars[name] if variable.next is None else variable.next.render(scope)
                 for name, variable in self._config.variables.items()
             }
-            self._check_size(len(encode(self.vars)), "The loop's variables have more bytes")
+            self._check_size(self._size_of_vars(), "The loop's variables have more bytes")
             scope.pass_state = {**scope.pass_state, "vars": self.vars}
         return self._config.while_ is None or self._config.while_.holds(scope)
+
+    def _size_of_vars(self) -> int:
+        """A value that is carried on unchanged is measured once, and not in every pass."""
+        for name, value in self.vars.items():
+            if name not in self._measured or self._measured[name][0] is not value:
+                self._measured[name] = value, len(encode({name: value})) - 1
+        return 1 + sum(size for _, size in self._measured.values())
 
     def _check_size(self, size: int, what: str) -> None:
         if size > self._limits.max_result_bytes:
