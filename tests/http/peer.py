@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -31,7 +32,7 @@ def reply(body=b"", status=200, type="application/json", **headers):
 
 
 class Peer(ThreadingHTTPServer):
-    """`script[path]` is the bytes to answer with, or a function from the arrival to them. The default is `{}`."""
+    """`script[path]` is the answer's bytes, a list of its pieces, or a function from the arrival to either."""
 
     daemon_threads = True
     request_queue_size = 64
@@ -59,6 +60,7 @@ class Peer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def _serve(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -66,7 +68,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.arrivals.append(arrival)
         answer = self.server.script.get(arrival.path, reply({}))
         answer = answer(arrival) if callable(answer) else answer
-        self.wfile.write(answer)
+        if isinstance(pieces := answer, list):
+            for piece in pieces:
+                time.sleep(0.002)
+                self.wfile.write(piece)
+            answer = b"".join(pieces)
+        else:
+            self.wfile.write(answer)
         self.close_connection = answer == HANG_UP or b"Connection: close" in answer[:1000]
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    # The policy and the source's models are read at start-up, which should not pay for aiohttp.
+    # The policy and the source's models are read at start-up, which should not pay for the rest.
     if name != "HttpConnector":
         raise AttributeError(name)
     from deertrail.connectors.http.connector import HttpConnector

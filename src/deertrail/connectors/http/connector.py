@@ -31,7 +31,7 @@ class HttpConnector:
         self.max_upload_bytes = self._settings.max_upload_bytes
 
     async def aclose(self) -> None:
-        await self._wire.aclose()
+        self._wire.close()
 
     def vet(self, method: str, url: str | None, source: DataSource | None) -> None:
         access = self._access(source) if source else None
