@@ -4,6 +4,7 @@ from datetime import datetime
 
 import openpyxl
 import pytest
+from python_calamine import CalamineWorkbook
 
 from deertrail.errors import Code, WorkflowError
 
@@ -35,13 +36,29 @@ async def test_numbers_are_numeric_cells_and_ids_keep_their_digits(sheet, given,
     assert [cell.value for cell in (await sheet([{"v": value} for value in given]))["A"][1:]] == stored
 
 
-@pytest.mark.parametrize("repeats", [1, 12_000], ids=["small", "streamed"])
-async def test_text_is_never_a_formula_or_a_link(write, repeats):
+async def test_text_is_never_a_formula_or_a_link(write):
     texts = ["=1+1", "{=A1}", "@SUM(A1)", "https://a.example", "<r>x</r>"]
-    content = await write("xlsx", [{"=title": text} for text in texts] * repeats)
+    content = await write("xlsx", [{"=title": text} for text in texts])
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
     cells = [row[0] for row in book.active.iter_rows(max_row=6)]
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in ["=title", *texts]]
+
+
+async def test_a_second_reader_finds_every_value_in_its_place(write):
+    texts = [" a ", "<&>\"'", "a\nb\r\tc", "\x00\x1f", "_x0041_", "_x0041_x0042_", "😀"]
+    rows = [{f"c{at}": texts[(at + row) % 7] if at % 3 else at * row for at in range(800)} for row in range(30)]
+    book = CalamineWorkbook.from_filelike(io.BytesIO(await write("xlsx", rows)))
+    assert book.get_sheet_by_index(0, load_merged_cells=False).to_python() == [
+        list(rows[0]),
+        *(list(row.values()) for row in rows),
+    ]
+
+
+async def test_the_header_stands_out_filters_and_is_printed_on_each_page(sheet):
+    made = await sheet([{"a": "x\ny", "a long heading": "1.50"}] * 3)
+    assert (made.auto_filter.ref, made.print_title_rows) == ("A1:B4", "$1:$1")
+    assert (made["A1"].font.b, made["A2"].font.b, made["A2"].alignment.wrap_text) == (True, False, True)
+    assert (made["B2"].number_format, round(made.column_dimensions["B"].width)) == ("0.00", 20)
 
 
 async def test_columns_choose_name_and_format_cells(sheet):

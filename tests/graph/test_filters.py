@@ -200,7 +200,7 @@ def test_growth_meets_a_limit(x, filters):
     ],
 )
 def test_column_formats(format, value, expected):
-    assert Column(key="k", format=format).text(value) == expected
+    assert Column(key="k", format=format).texts([{"k": value}]) == [expected]
 
 
 DECIMALS = st.builds(lambda digits, places: f"{digits}e-{places}", st.integers(-(10**40), 10**40), st.integers(0, 12))

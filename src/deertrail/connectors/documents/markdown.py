@@ -37,6 +37,10 @@ def parse(text: str) -> list[Token]:
     return tokens
 
 
+needs_no_escape = re.compile("[^\x00-\x1f\ud800-\udfff\ufffe\uffff&<>\"']*+").fullmatch
+"""Whether a text can stand in XML or HTML as it is."""
+
+
 def printable(text: str) -> str:
     """XML cannot hold control characters: page and line feeds become line ends, and the others U+FFFD."""
     return _CONTROL.sub(lambda found: "\n" if found[0][0] in "\r\x0b\x0c" else "\ufffd", text)

@@ -1,8 +1,12 @@
 """Pipe tables. The parser's own rule drops a row's surplus cells, and spends three tokens on every cell."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 
+from markdown_it.common.utils import unescapeAll
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
@@ -11,30 +15,32 @@ _RULER_CELL = re.compile(r":?-+:?")
 _PIPE = re.compile(r"(?<!\\)\|")
 _CODE_SPAN = re.compile(r"`[^`]+`")
 _MARKUP = re.compile(r"[\\`*_~\[<&]")
+_ONLY_ESCAPES = re.compile(r"(?:[^\\`*_~\[<&]++|\\[!-/:-@\[-`{-~]|(?<=[^\W_])_(?=[^\W_])|&(?:lt;|amp;|(?!#?\w++;)))*+")
 _FIGURE = re.compile(r"[-+−(]?[$€£¥￥]?[-+−]?(?!0\d)\d[\d,]*(\.\d+)?([eE][-+]?\d+)? ?(%|‰|pp|[kKMB]|[万亿]?元?)\)?")
 _NO_VALUE = frozenset(("", "-", "--", "–", "—", "——", "/", "n/a", "N/A"))
 
 
-@dataclass(slots=True)
-class Cell:
-    text: str
-    inline: list[Token] | None = None
-    """`None` if the cell is plain text."""
+class Marked(str):
+    """The text of a cell that has markup. Any other cell is a plain `str`."""
+
+    __slots__ = ("inline",)
+    inline: list[Token]
 
 
 @dataclass
 class Table:
     aligns: list[str]
     """`left`, `center` or `right` for each column."""
-    rows: list[list[Cell]] = field(default_factory=list)
+    rows: list[list[str]]
     """The header comes first. A row may be shorter than the table is wide, but never longer."""
 
-    def columns(self) -> list[list[str]]:
-        """The texts below the header, by column."""
-        columns: list[list[str]] = [[] for _ in self.aligns]
-        for row in self.rows[1:]:
-            for column, cell in zip(columns, row, strict=False):
-                column.append(cell.text)
+    def columns(self) -> list[set[str]]:
+        """The distinct texts below the header, by column."""
+        columns: list[set[str]] = [set() for _ in self.aligns]
+        for width, group in groupby(self.rows[1:], len):
+            rows = list(group)
+            for at in range(width):
+                columns[at].update(map(itemgetter(at), rows))
         return columns
 
 
@@ -52,13 +58,13 @@ def table_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
     titles = _split(header)
     aligns = [{"::": "center", "-:": "right", ":-": "left"}.get(mark[0] + mark[-1], "") for mark in marks]
-    table = Table(aligns + [""] * (len(titles) - len(aligns)), [[Cell(title) for title in titles]])
+    table = Table(aligns + [""] * (len(titles) - len(aligns)), [titles])
     interrupters = state.md.block.ruler.getRules("blockquote")
     line = start + 2
     while line < end and state.sCount[line] >= state.blkIndent and "|" in (text := _line(state, line)):
         if text[0] != "|" and (header[0] == "|" != text[-1] or any(r(state, line, end, True) for r in interrupters)):
             break
-        table.rows.append([Cell(cell) for cell in _fit(text, len(table.aligns))])
+        table.rows.append(_fit(text, len(table.aligns)))
         line += 1
     state.push("table", "table", 0).meta["table"] = table
     state.line = line
@@ -70,13 +76,23 @@ def parse_cells(state: StateCore) -> None:
     if state.inlineMode:
         return
     for table in (token.meta["table"] for token in state.tokens if token.type == "table"):
-        for cell in (cell for row in table.rows for cell in row if _MARKUP.search(cell.text)):
-            cell.inline = state.md.parseInline(cell.text, state.env)[0].children or []
-            cell.text = "".join("\n" if token.type == "hardbreak" else token.content for token in cell.inline)
+        read = cache(partial(_read_cell, state))
+        for row in table.rows:
+            if _MARKUP.search("".join(row)):
+                row[:] = [read(cell) if _MARKUP.search(cell) else cell for cell in row]
         for index, texts in enumerate(table.columns()):
-            values = [text for text in texts if text not in _NO_VALUE]
+            values = texts - _NO_VALUE
             figures = bool(values) and all(map(_FIGURE.fullmatch, values))
             table.aligns[index] = table.aligns[index] or ("right" if figures else "left")
+
+
+def _read_cell(state: StateCore, source: str) -> str:
+    if _ONLY_ESCAPES.fullmatch(source):  # The inline parser takes fifty times as long to find that out.
+        return unescapeAll(source)
+    inline = state.md.parseInline(source, state.env)[0].children or []
+    cell = Marked("".join("\n" if token.type == "hardbreak" else token.content for token in inline))
+    cell.inline = inline
+    return cell
 
 
 def _line(state: StateBlock, line: int) -> str:
@@ -84,10 +100,11 @@ def _line(state: StateBlock, line: int) -> str:
 
 
 def _split(line: str) -> list[str]:
-    cells = _PIPE.split(line.removeprefix("|"))
+    line = line.removeprefix("|")
+    cells = [cell.replace("\\|", "|") for cell in _PIPE.split(line)] if "\\|" in line else line.split("|")
     if len(cells) > 1 and not cells[-1]:
         cells.pop()
-    return [cell.strip().replace("\\|", "|") for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _fit(line: str, width: int) -> list[str]:

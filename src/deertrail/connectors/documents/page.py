@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from html import escape
-from importlib.resources import files
 from string import Template
 
 from markdown_it.renderer import RendererHTML
@@ -10,10 +9,11 @@ from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 
 from deertrail.connectors.documents import markdown
-from deertrail.connectors.documents.markdown_tables import Cell, Table
+from deertrail.connectors.documents.markdown_tables import Marked, Table
+from deertrail.connectors.documents.packing import template
 from deertrail.connectors.documents.typography import east_asian_language
 
-_PAGE = Template((files(__package__) / "parts" / "page.html").read_text(encoding="utf-8"))
+_PAGE = Template(template("page.html"))
 
 
 class _Renderer(RendererHTML):
@@ -30,11 +30,11 @@ class _Renderer(RendererHTML):
         table: Table = tokens[idx].meta["table"]
         classes = ["" if align == "left" else f' class="{align}"' for align in table.aligns]
 
-        def content(cell: Cell) -> str:
-            return _lines(cell.text) if cell.inline is None else self.renderInline(cell.inline, options, env)
+        def content(cell: str) -> str:
+            return self.renderInline(cell.inline, options, env) if type(cell) is Marked else _lines(cell)
 
-        def row(cells: list[Cell], tag: str) -> str:
-            html = "".join(f"<{tag}{css}>{content(cell)}</{tag}>" for cell, css in zip(cells, classes, strict=False))
+        def row(cells: list[str], tag: str) -> str:
+            html = "".join([f"<{tag}{css}>{content(cell)}</{tag}>" for cell, css in zip(cells, classes, strict=False)])
             missing = len(classes) - len(cells)
             return f'<tr>{html}<{tag} colspan="{missing}"></{tag}></tr>\n' if missing else f"<tr>{html}</tr>\n"
 
@@ -43,7 +43,7 @@ class _Renderer(RendererHTML):
 
 
 def _lines(text: str) -> str:
-    return escape(markdown.printable(text)).replace("\n", "<br>")
+    return text if markdown.needs_no_escape(text) else escape(markdown.printable(text)).replace("\n", "<br>")
 
 
 def write_page(text: str, name: str) -> bytes:

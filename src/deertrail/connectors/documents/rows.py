@@ -4,14 +4,15 @@ import csv
 import io
 import re
 
+from deertrail.connectors.documents.workbook import write_workbook
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.expressions.columns import Column, columns_of
+from deertrail.graph.expressions.columns import Column, batches, columns_of
 from deertrail.graph.expressions.kinds import MismatchError
 from deertrail.graph.expressions.references import suggest_key
 from deertrail.nodes.document import DocumentJob
 from deertrail.settings.limits import Limits
 
-_STARTS_FORMULA = re.compile(r"[\t\r]|[\s\x00]*[-=+@＝＋－＠]")
+_STARTS_FORMULA = re.compile(r"[\t\r]|[\s\x00]*+[-=+@＝＋－＠]")
 _NEGATIVE_NUMBER_OR_DASH = re.compile(r"-+|-[$¥￥€£]?[0-9,]*\.?[0-9]+([eE][-+]?[0-9]+)?%?")
 
 
@@ -27,8 +28,6 @@ def write_rows(job: DocumentJob, limits: Limits) -> bytes:
     try:
         if job.format == "csv":
             return _write_csv(job, columns)
-        from deertrail.connectors.documents.workbook import write_workbook
-
         return write_workbook(job, columns)
     except MismatchError as wrong:
         raise WorkflowError(Code.TYPE_MISMATCH, f"The document {wrong}. Change the value or the format.") from None
@@ -38,12 +37,12 @@ def _write_csv(job: DocumentJob, columns: list[Column]) -> bytes:
     text = io.StringIO()
     if columns:
         writer = csv.writer(text)
-        writer.writerow([_inert(column.heading) for column in columns])
-        writer.writerows(
-            [_inert(column.text(row.get(column.key), job.timezone)) for column in columns] for row in job.content
-        )
+        writer.writerow(_inert([column.heading for column in columns]))
+        for batch in batches(job.content, len(columns)):
+            writer.writerows(zip(*(_inert(column.texts(batch, job.timezone)) for column in columns), strict=True))
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads the system's old code page.
 
 
-def _inert(cell: str) -> str:
-    return f"'{cell}" if _STARTS_FORMULA.match(cell) and not _NEGATIVE_NUMBER_OR_DASH.fullmatch(cell) else cell
+def _inert(cells: list[str]) -> list[str]:
+    starts_formula, is_harmless = _STARTS_FORMULA.match, _NEGATIVE_NUMBER_OR_DASH.fullmatch
+    return [f"'{cell}" if starts_formula(cell) and not is_harmless(cell) else cell for cell in cells]

@@ -10,7 +10,10 @@ def text_width(text: str) -> int:
     """The longest line, in the widths of a Latin letter."""
     if "\n" in text:
         return max(map(text_width, text.split("\n")))
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+    if text.isascii():
+        return len(text)
+    widths = list(map(unicodedata.east_asian_width, text))
+    return len(text) + widths.count("W") + widths.count("F")
 
 
 def east_asian_language(text: str) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 from markdown_it.token import Token
 
 from deertrail.connectors.documents import markdown, word_tables
-from deertrail.connectors.documents.markdown_tables import Cell, Table
+from deertrail.connectors.documents.markdown_tables import Marked, Table
 from deertrail.connectors.documents.word_package import INDENT, MAX_LIST_LEVEL, Package, run, xml_text
 
 _MARKS = {"strong": "<w:b/>", "em": "<w:i/>", "s": "<w:strike/>"}
@@ -124,8 +124,8 @@ class _Body:
         self._written.append(word_tables.write_table(table, self._package, self._indent, self._cell))
         self._after_table = True
 
-    def _cell(self, cell: Cell) -> str:
-        return run(cell.text) if cell.inline is None else self._runs(cell.inline)
+    def _cell(self, cell: str) -> str:
+        return self._runs(cell.inline) if type(cell) is Marked else run(cell)
 
     def _runs(self, inline: list[Token]) -> str:
         xml: list[str] = []

@@ -1,13 +1,11 @@
 """Everything in a .docx but its body: styles, numbering, links, the footer, and the zip around them."""
 
-import io
-import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
-from importlib.resources import files
 from string import Template
 
-from deertrail.connectors.documents.markdown import printable
+from deertrail.connectors.documents.markdown import needs_no_escape, printable
+from deertrail.connectors.documents.packing import gathered, pack, template
 from deertrail.connectors.documents.typography import east_asian_language
 from deertrail.errors import Code, WorkflowError
 
@@ -21,25 +19,14 @@ _FONTS = {"zh-CN": "Microsoft YaHei", "ja-JP": "Yu Gothic", "ko-KR": "Malgun Got
 _RELATIONSHIP = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _TEXT = '<w:t xml:space="preserve">'
 _MAX_BODY_BYTES = 512 * 1024 * 1024
-
-
-def _template(name: str) -> str:
-    return (files(__package__) / "parts" / name).read_text(encoding="utf-8")
-
-
-_CONTENT_TYPES = _template("content-types.xml")
-_BEFORE_BODY, _AFTER_BODY = _template("document.xml").split("$body")
 _PARTS = {
-    path: Template(_template(source))
-    for path, source in {
-        "_rels/.rels": "package.rels",
-        "docProps/core.xml": "core.xml",
-        "word/_rels/document.xml.rels": "document.rels",
-        "word/styles.xml": "styles.xml",
-        "word/numbering.xml": "numbering.xml",
-        "word/settings.xml": "settings.xml",
-        "word/footer1.xml": "footer.xml",
-    }.items()
+    "_rels/.rels": "package.rels",
+    "docProps/core.xml": "core.xml",
+    "word/_rels/document.xml.rels": "document.rels",
+    "word/styles.xml": "styles.xml",
+    "word/numbering.xml": "numbering.xml",
+    "word/settings.xml": "settings.xml",
+    "word/footer1.xml": "footer.xml",
 }
 
 
@@ -50,8 +37,9 @@ def xml_text(text: str) -> str:
 def run(text: str, properties: str = "") -> str:
     if not text:
         return ""
-    content = xml_text(text).replace("\n", f"</w:t><w:br/>{_TEXT}").replace("\t", f"</w:t><w:tab/>{_TEXT}")
-    return f"<w:r>{properties and f'<w:rPr>{properties}</w:rPr>'}{_TEXT}{content}</w:t></w:r>"
+    if not needs_no_escape(text):
+        text = xml_text(text).replace("\n", f"</w:t><w:br/>{_TEXT}").replace("\t", f"</w:t><w:tab/>{_TEXT}")
+    return f"<w:r>{properties and f'<w:rPr>{properties}</w:rPr>'}{_TEXT}{text}</w:t></w:r>"
 
 
 class Package:
@@ -81,21 +69,26 @@ class Package:
         return number
 
     def zip(self, body: Iterable[str]) -> bytes:
-        """The body is packed as it is written, since its XML is many times the size of its text."""
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("[Content_Types].xml", _CONTENT_TYPES)
-            with archive.open("word/document.xml", "w") as part:
-                size = part.write(_BEFORE_BODY.encode())
-                for xml in body:
-                    if (size := size + part.write(xml.encode())) > _MAX_BODY_BYTES:
-                        message = "The document passes the 512 MB that Word can open. Write its tables as xlsx or csv."
-                        raise WorkflowError(Code.LIMIT_EXCEEDED, message)
-                values = self._values()
-                part.write(Template(_AFTER_BODY).substitute(values).encode())
-            for path, template in _PARTS.items():
-                archive.writestr(path, template.substitute(values))
-        return buffer.getvalue()
+        return pack(self._parts(body))
+
+    def _parts(self, body: Iterable[str]) -> Iterator[tuple[str, Iterable[str]]]:
+        """The links, the numberings and the page's shape are known only once the body has been written."""
+        yield "[Content_Types].xml", [template("content-types.xml")]
+        yield "word/document.xml", self._document(body)
+        values = self._values()
+        for path, name in _PARTS.items():
+            yield path, [Template(template(name)).substitute(values)]
+
+    def _document(self, body: Iterable[str]) -> Iterator[str]:
+        before, after = template("document.xml").split("$body")
+        yield before
+        size = 0
+        for xml in gathered(body):
+            if (size := size + len(xml.encode())) > _MAX_BODY_BYTES:
+                message = "The document passes the 512 MB that Word can open. Write its tables as xlsx or csv."
+                raise WorkflowError(Code.LIMIT_EXCEEDED, message)
+            yield xml
+        yield Template(after).substitute(self._values())
 
     def _values(self) -> dict[str, object]:
         upright, sideways = (_SHORT_SIDE, _LONG_SIDE, "portrait"), (_LONG_SIDE, _SHORT_SIDE, "landscape")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain, repeat
 
-from deertrail.connectors.documents.markdown_tables import Cell, Table
+from deertrail.connectors.documents.markdown_tables import Table
 from deertrail.connectors.documents.typography import text_width
 from deertrail.connectors.documents.word_package import PAGE_WIDTH, Package
 from deertrail.errors import Code, WorkflowError
@@ -18,14 +18,14 @@ _SHORT_TABLE = 12
 _WORD = re.compile(r"[!-~¡-ԯ]+")
 
 
-def write_table(table: Table, package: Package, indent: int, runs: Callable[[Cell], str]) -> Iterator[str]:
+def write_table(table: Table, package: Package, indent: int, runs: Callable[[str], str]) -> Iterator[str]:
     if len(table.aligns) > MAX_COLUMNS:
         raise WorkflowError(
             Code.LIMIT_EXCEEDED,
             f"A table has {len(table.aligns):,} columns, and Word allows {MAX_COLUMNS}. "
             "Choose fewer with table(columns), or write the rows as xlsx.",
         )
-    titles = chain((cell.text for cell in table.rows[0]), repeat(""))
+    titles = chain(table.rows[0], repeat(""))
     needs = list(map(_needs, titles, table.columns()))
     letters, padding = sum(least for least, _ in needs), _PADDING * len(needs)
     small = letters * _LETTER + padding > PAGE_WIDTH - indent
@@ -51,11 +51,11 @@ def write_table(table: Table, package: Package, indent: int, runs: Callable[[Cel
             for width, align in zip(widths, table.aligns, strict=True)
         ]
 
-    def row(cells: list[Cell], starts: list[str], properties: str) -> str:
+    def row(cells: list[str], starts: list[str], properties: str) -> str:
         texts = [*map(runs, cells), *[""] * (len(starts) - len(cells))]
         xml = "".join([f"{start}{text}</w:p></w:tc>" for start, text in zip(starts, texts, strict=True)])
         # A row that may not split is cut off where it is taller than a page.
-        whole = "<w:cantSplit/>" * all(len(cell.text) < 200 and cell.text.count("\n") < 10 for cell in cells)
+        whole = "<w:cantSplit/>" * (max(map(len, cells)) < 200 and "".join(cells).count("\n") < 10)
         return f"<w:tr><w:trPr>{whole}{properties}</w:trPr>{xml}</w:tr>"
 
     shading = '<w:shd w:val="clear" w:color="auto" w:fill="E4EBF3"/>'
@@ -66,9 +66,8 @@ def write_table(table: Table, package: Package, indent: int, runs: Callable[[Cel
     yield "</w:tbl>"
 
 
-def _needs(title: str, texts: list[str]) -> tuple[int, int]:
+def _needs(title: str, distinct: set[str]) -> tuple[int, int]:
     """In letters: the width at which no word or figure is broken, and that at which no line is."""
-    distinct = set(texts)
     widest = max(map(text_width, distinct), default=0)
     longest_word = max(map(len, _WORD.findall(" ".join(distinct))), default=0)
     title_word = max(map(len, _WORD.findall(title)), default=0) + 1  # One more, because it is bold.

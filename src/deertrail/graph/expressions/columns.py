@@ -1,10 +1,12 @@
 """A table's columns, as the `table` filter and the `document` node take them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from itertools import chain, repeat
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError, field_validator
 
@@ -18,6 +20,9 @@ from deertrail.jsontext import Json
 _NAMED = re.compile(r"(?:format_)?(number|percent|date|text)(?::(.+)|\((.*)\))?")
 _SPREADSHEET = re.compile(r"([$¥￥€£]?)(#,##)?0(?:\.(0{1,30}))?(%?)")
 _CHOICES = '"text", "number:2", "percent:1", "date:%Y-%m-%d", "#,##0.00" or "0.0%"'
+_BATCH_CELLS = 10_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -87,12 +92,21 @@ class Column(Strict):
     def cell_format(self) -> CellFormat | None:
         return None if self.format is None else parse_format(self.format)
 
-    def text(self, value: Json, timezone: str = "UTC") -> str:
-        """A cell as a reader sees it, not yet escaped. Raises MismatchError, a ValueError, if it does not fit."""
-        if self.format is None or self.cell_format is None:
-            return as_text(value)
+    def values(self, rows: list[dict[str, Json]]) -> list[Json]:
+        key = self.key
+        return [row.get(key) for row in rows]
+
+    def texts(self, rows: list[dict[str, Json]], timezone: str = "UTC") -> list[str]:
+        """Its cells as a reader sees them, not yet escaped. Raises MismatchError, a ValueError, if one does not fit."""
+        if self.cell_format is None:
+            return list(map(as_text, self.values(rows)))
+        with self.blamed():
+            return list(map(self.cell_format.text, self.values(rows), repeat(timezone)))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
         try:
-            return self.cell_format.text(value, timezone)
+            yield
         except MismatchError as wrong:
             raise MismatchError(f'cannot format the column "{self.key}", which {wrong}') from None
 
@@ -111,4 +125,10 @@ def read_columns(value: Json) -> list[Column]:
 
 def columns_of(rows: Iterable[dict[str, Json]]) -> list[Column]:
     """A column for every key, in the order of first appearance."""
-    return [Column(key=key) for key in dict.fromkeys(key for row in rows for key in row)]
+    return [Column(key=key) for key in dict.fromkeys(chain.from_iterable(rows))]
+
+
+def batches(rows: list[T], width: int) -> Iterator[list[T]]:
+    """Going through a column of many cells at once is quicker than cell by cell, and a batch bounds the memory."""
+    size = max(_BATCH_CELLS // max(width, 1), 1)
+    return (rows[at : at + size] for at in range(0, len(rows), size))

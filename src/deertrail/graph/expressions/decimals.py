@@ -4,6 +4,7 @@ import decimal
 import math
 import re
 from decimal import Decimal
+from functools import cache
 
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.expressions.kinds import MismatchError, needs
@@ -58,7 +59,12 @@ def bounded(number: Decimal) -> Decimal:
 
 
 def rounded(number: Decimal, places: int) -> Decimal:
-    return EXACT.plus(EXACT.quantize(number, Decimal((0, (1,), -places))))  # `plus` turns -0.00 into 0.00
+    return EXACT.plus(EXACT.quantize(number, _unit(places)))  # `plus` turns -0.00 into 0.00
+
+
+@cache
+def _unit(places: int) -> Decimal:
+    return Decimal((0, (1,), -places))
 
 
 def to_text(number: Decimal) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from deertrail.jsontext import Json
 
 Format = Literal["text", "markdown", "html"]
+Notation = Literal["markdown", "html"]
 Escaper = Callable[[str], str]
 
 
@@ -22,12 +23,15 @@ class Markup(str):
 as_json = msgspec.json.Encoder(enc_hook=str).encode
 as_sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
-_MAY_BE_INLINE = re.compile(r"[\\`*\[\]|~<\r\n&_#]")
 _ENTITY_START = re.compile(r"&(?=#?[A-Za-z0-9]*+(?:;|\Z))")
 _UNDERSCORE = re.compile(r"_(?:(?<![^\W_]_)|(?![^\W_]))")  # inside a word it means nothing
-_HEADING_END = re.compile(r"#(?<![^ \t]#)(?=#*+\s*+\Z)")
+_HEADING_END = re.compile(r"#(?<![^ \t]#)(?=#*+[^\S\r\n]*+\Z)")
 _ALWAYS = {**{char: f"\\{char}" for char in "\\`*[]|~"}, "<": "&lt;", "\n": "&#10;", "\r": "&#13;"}
-_BLOCK_START = re.compile(r"[>:=]|[-+](?![^-\s:|])|#{1,6}(?!\S)|[0-9]{1,9}[.)](?!\S)")
+_ESCAPES = _ALWAYS | {"&": "&amp;", "_": "\\_", "#": "\\#"}
+_INLINE = re.compile(
+    "|".join([*map(re.escape, _ALWAYS), _ENTITY_START.pattern, _UNDERSCORE.pattern, _HEADING_END.pattern])
+)
+_BLOCK_START = re.compile(r"[>:=]|[-+](?![^-\s:|])|#{1,6}(?!\S)|[0-9]{1,9}+[.)](?!\S)")
 _IN_TARGET = re.compile(r"(?:\]\([^\s)]*+|<[A-Za-z][^<>\n]*+|\n(?:```|~~~)[^\n]*+)\Z")
 _ENDS_TARGET = re.compile(r"""[\\`*\[\]|~<>()"'\s]""")
 _JOINS_LINK = re.compile(r"\A\(|!\Z")
@@ -51,6 +55,15 @@ def escape(value: Json, format: Format) -> str:
     if format == "text" or type(text) is Markup:
         return text
     return html.escape(text) if format == "html" else _escape_markdown(text)
+
+
+def escape_all(texts: list[str], format: Notation) -> list[str]:
+    """`escape` for each, done once for texts that repeat."""
+    if Markup in map(type, texts):
+        return [escape(text, format) for text in texts]
+    distinct = set(texts)
+    escaped = dict(zip(distinct, map(html.escape if format == "html" else _escape_markdown, distinct), strict=True))
+    return list(map(escaped.__getitem__, texts))
 
 
 def escapers(wording: Sequence[str], format: Format, whole: bool) -> list[Escaper]:
@@ -112,11 +125,7 @@ def _open_fence(fence: str, wording: str) -> str:
 def _escape_markdown(text: str) -> str:
     if not text or text.isalnum():
         return text
-    if _MAY_BE_INLINE.search(text):
-        text = _ENTITY_START.sub("&amp;", text)
-        for char, escaped in _ALWAYS.items():
-            text = text.replace(char, escaped)
-        text = _HEADING_END.sub(r"\\#", _UNDERSCORE.sub(r"\\_", text))
+    text = _INLINE.sub(_escape_of, text)
     if start := _BLOCK_START.match(text):
         at = start.end() - 1 if text[0].isdigit() else 0
         text = f"{text[:at]}\\{text[at:]}"
@@ -126,6 +135,10 @@ def _escape_markdown(text: str) -> str:
     if text[-1].isspace():
         text = text[:-1] + _entity(text[-1])
     return text
+
+
+def _escape_of(found: re.Match[str]) -> str:
+    return _ESCAPES[found[0]]
 
 
 def _entity(char: str) -> str:

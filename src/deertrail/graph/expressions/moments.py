@@ -66,7 +66,8 @@ def date_pattern(value: Json) -> str:
 
 def format_moment(moment: date, pattern: str, timezone: str) -> str:
     full = as_datetime(moment)
-    full = full.replace(tzinfo=full.tzinfo or ZoneInfo(timezone))
+    if not full.tzinfo and "z" in pattern.lower():
+        full = full.replace(tzinfo=ZoneInfo(timezone))
 
     if pattern.isascii() and pattern.isprintable() and "%-" not in pattern:
         return full.strftime(pattern)

@@ -44,6 +44,18 @@ class Value(Referring):
         """The result shares its parts with the source and the run: never change it."""
         return self._evaluate(env, None)
 
+    def listed(self, env: Env) -> list[Json]:
+        """One thing or many. Lists may nest, as in `["{{ inputs.doc }}", "{{ nodes.a.artifacts }}"]`; null is none."""
+        return list(_things(self.render(env)))
+
+
+def _things(value: Json) -> Iterator[Json]:
+    if isinstance(value, list):
+        for element in value:
+            yield from _things(element)
+    elif value is not None:
+        yield value
+
 
 class Text(Value):
     """A string that may hold `{{ }}`."""
