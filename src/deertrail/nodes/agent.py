@@ -168,7 +168,7 @@ class Conversing(WorkNode[OptionsT]):
         if config.system_prompt is not None:
             inputs["systemPrompt"] = config.system_prompt.text(frame)
         if config.attachments is not None:
-            inputs["attachments"] = _file_list(config.attachments.render(frame))
+            inputs["attachments"] = config.attachments.listed(frame)
         if not (inputs["prompt"].strip() or inputs.get("attachments")):
             raise WorkflowError(Code.AGENT_FAILED, 'The prompt is empty. Check the values in "promptTemplate".')
         return inputs
@@ -236,10 +236,3 @@ async def ask_for_json(work: Work, agent_id: str, prompt: str, schema: Schema, m
 def _shared_thread(work: Work) -> list[Message]:
     shared = (result for result in work.earlier_results() if result.metadata.get("threadMode") == SHARED_THREAD)
     return [message for result in shared for message in result.messages]
-
-
-def _file_list(given: Json) -> list[Json]:
-    """Lists may nest, as in `["{{ inputs.doc }}", "{{ nodes.charts.artifacts }}"]`. A null is left out."""
-    if isinstance(given, list):
-        return [file for item in given for file in _file_list(item)]
-    return [] if given is None else [given]

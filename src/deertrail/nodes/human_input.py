@@ -11,7 +11,6 @@ from deertrail.graph.models import Graph, PortName
 from deertrail.graph.nodetype import NodeConfig, Problem
 from deertrail.graph.results import NodeResult
 from deertrail.graph.schemas import Schema
-from deertrail.jsontext import Json
 from deertrail.nodes import register
 
 TIMEOUT = "timeout"
@@ -63,15 +62,9 @@ class HumanInput(ControlNode[HumanInputConfig]):
         visit.ask(partial(_question, config, visit, prompt), partial(_follow, config, visit))
 
 
-def _listed(value: Value | None, visit: Visit) -> list[Json]:
-    """One thing, a list of things, or a list in which some are lists."""
-    given = None if value is None else value.render(visit.scope)
-    outer = given if isinstance(given, list) else [given]
-    return [each for item in outer for each in (item if isinstance(item, list) else [item]) if each is not None]
-
-
 def _question(config: HumanInputConfig, visit: Visit, prompt: str) -> Question:
-    attachments, assignees = _listed(config.attachments, visit), _listed(config.assignees, visit)
+    attachments = config.attachments.listed(visit.scope) if config.attachments else []
+    assignees = config.assignees.listed(visit.scope) if config.assignees else []
     if not all(isinstance(each, dict) and isinstance(each.get("artifactId"), str) for each in attachments):
         raise WorkflowError(Code.TYPE_MISMATCH, "Each attachment must be a file, such as a document node's data.")
     named = all(
