@@ -1,10 +1,13 @@
 """What validation reports."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from deertrail.errors import Code, WorkflowError
+from deertrail.errors import Code, WorkflowError, suggest
 from deertrail.graph.strict import Place, Strict, spell
+
+_FEW_NAMES = 20
+_MOST_NAMES_COMPARED = 10_000
 
 
 class Issue(Strict):
@@ -21,6 +24,16 @@ class Issue(Strict):
 
 
 class Issues(list[Issue]):
+    _names_compared = 0
+
+    def suggest(self, word: str, known: Collection[str]) -> str:
+        """Only the first mistakes are held against a long list, or a large graph full of them would take minutes."""
+        if len(known) > _FEW_NAMES:
+            if self._names_compared > _MOST_NAMES_COMPARED:
+                return ""
+            self._names_compared += len(known)
+        return suggest(word, known)
+
     def add(self, message: str, place: Place = (), node_id: Any = None, code: Code = Code.GRAPH_INVALID) -> None:
         known_id = node_id if isinstance(node_id, str) else None
         self.append(Issue.model_construct(code=code, message=message, node_id=known_id, path=spell(place)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from deertrail.errors import suggest
 from deertrail.graph.issues import Issues
 from deertrail.graph.plan import LOOP, Block, Step
 
@@ -13,6 +12,7 @@ def arrange(steps: list[Step], owner: Step | None, issues: Issues) -> Block:
     top = Block(owner)
     for step in steps:
         step.block = top
+    _measure_depths(steps)
     blocks = [top, *_fold_loops(steps, issues)]
     waits_for: dict[Step, dict[Step, None]] = {step: {} for step in steps}
     for step in steps:
@@ -39,12 +39,30 @@ def reach(starts: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) 
     return found
 
 
-def sources(step: Step) -> list[Step]:
-    return [link.source for link in step.incoming]
+def leading_to(step: Step, least_depth: int) -> set[Step]:
+    """The steps from which a path leads to this one, looking no further back than that depth."""
+
+    def sources(step: Step) -> list[Step]:
+        return [link.source for link in step.incoming if link.source.depth >= least_depth]
+
+    return reach(sources(step), sources)
 
 
 def targets(step: Step) -> list[Step]:
     return [link.target for link in step.outgoing if not link.is_back_edge]
+
+
+def _measure_depths(steps: list[Step]) -> None:
+    waits = {step: len(step.incoming) for step in steps}
+    ready = [step for step in steps if not step.incoming]
+    for step in steps:
+        step.depth = len(steps)  # It stays so in a cycle that no loop closes, and after one.
+    for depth, step in enumerate(ready):
+        step.depth = depth
+        for target in targets(step):
+            waits[target] -= 1
+            if not waits[target]:
+                ready.append(target)
 
 
 def _fold_loops(steps: list[Step], issues: Issues) -> list[Block]:
@@ -52,7 +70,7 @@ def _fold_loops(steps: list[Step], issues: Issues) -> list[Block]:
     entries = {step: entry for step in steps if step.type == LOOP and (entry := _entry(step, by_id, issues))}
     bodies = {}
     for loop, entry in entries.items():
-        if entry is not loop and entry in (before := reach([loop], sources)):
+        if entry is not loop and entry in (before := leading_to(loop, entry.depth) | {loop}):
             bodies[loop] = reach([entry], lambda step: before.intersection(targets(step)))
         else:
             remedy = "Set bodyEntry to the first node of the cycle, and lead the cycle's last node to the loop."
@@ -73,13 +91,17 @@ def _fold_loops(steps: list[Step], issues: Issues) -> list[Block]:
 
 def _absorb_inner_loops(bodies: dict[Step, set[Step]], entries: dict[Step, Step]) -> None:
     """An inner loop may rejoin the outer body by its `continue` edge alone, which is a path like any other."""
+    entered_at: dict[Step, list[Step]] = {}
+    for loop in bodies:
+        entered_at.setdefault(entries[loop], []).append(loop)
     grown = True
     while grown:
         grown = False
         for outer, body in bodies.items():
-            for inner, inner_body in bodies.items():
-                is_inside = entries[inner] in body and inner_body.isdisjoint((outer, entries[outer]))
-                if is_inside and not inner_body <= body:
+            inside = (inner for member in body for inner in entered_at.get(member, ()))
+            for inner in sorted(inside, key=lambda loop: loop.place):
+                inner_body = bodies[inner]
+                if inner_body.isdisjoint((outer, entries[outer])) and not inner_body <= body:
                     body.update(inner_body)
                     grown = True
 
@@ -90,7 +112,7 @@ def _entry(loop: Step, by_id: dict[str, Step], issues: Issues) -> Step | None:
         return None
     place = (*loop.place, "config", "bodyEntry")
     if id not in by_id:
-        issues.add(f'bodyEntry "{id}" is not a node beside this loop.{suggest(id, by_id)}', place, loop.id)
+        issues.add(f'bodyEntry "{id}" is not a node beside this loop.{issues.suggest(id, by_id)}', place, loop.id)
         return None
     if {link.target.id for link in loop.outgoing if link.is_back_edge} != {id}:
         issues.add(f'The port "continue" must lead to "{id}" and nowhere else. Wire it so.', place, loop.id)

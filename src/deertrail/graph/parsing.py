@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from deertrail.errors import suggest
 from deertrail.graph.issues import Issues
 from deertrail.graph.layout import arrange
 from deertrail.graph.models import Edge, Graph, Node
@@ -64,7 +63,9 @@ class Parser:
         step = self._steps[id] = Step(id, type if isinstance(type, str) else "", place, {})
         step.kind = self._types.get(step.type)
         if step.kind is None and isinstance(type, str):
-            self._issues.add(f'Unknown node type "{type}".{suggest(type, self._types)}', (*place, "type"), id)
+            self._issues.add(
+                f'Unknown node type "{type}".{self._issues.suggest(type, self._types)}', (*place, "type"), id
+            )
         if step.kind and isinstance(config, dict):
             step.raw_config = config
             step.config = self._read(step.kind.config_model, config, (*place, "config"), id)
@@ -85,7 +86,7 @@ class Parser:
                 remedy = (
                     " An edge cannot cross the border of a foreach body: connect the foreach itself."
                     if id in self._steps
-                    else suggest(id, steps) or " Add the node or remove the edge."
+                    else self._issues.suggest(id, steps) or " Add the node or remove the edge."
                 )
                 self._issues.add(f'The edge\'s {end} "{id}" is not a node here.{remedy}', (*place, end), other)
                 return

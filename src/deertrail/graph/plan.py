@@ -39,6 +39,8 @@ class Step:
     outgoing: list[Link] = field(default_factory=list)
     repeated_by: list[str] = field(default_factory=list)
     """The loops whose `continue` edge leads here."""
+    depth: int = 0
+    """No edge, but for a back edge, leads to a step with a lower one."""
     block: "Block" = field(default_factory=lambda: Block(None))
     index: int = 0
     """Its position in the block, which is in dependency order."""

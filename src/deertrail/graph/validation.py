@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from deertrail.errors import suggest
 from deertrail.graph.caps import CAPS
 from deertrail.graph.expressions import Reference, references_in
 from deertrail.graph.hashing import walk_nodes
 from deertrail.graph.issues import Issues
-from deertrail.graph.layout import reach, sources, targets
+from deertrail.graph.layout import leading_to, reach, targets
 from deertrail.graph.nodetype import NodeType
 from deertrail.graph.parsing import Parser
 from deertrail.graph.plan import ERROR, FOREACH, LOOP, OUTPUT, START, Link, Plan, Step
@@ -37,12 +36,12 @@ def validate(raw: dict[str, Any], types: Mapping[str, NodeType[Any]], limits: Li
         if step.kind is None or step.config is None:
             continue
         for link in step.outgoing:
-            if message := _port_fault(link, step.kind):
+            if message := _port_fault(link, step.kind, issues):
                 issues.add(message, (*link.place, "sourcePort"), step.id)
         _check_refusal_holds(step, step.kind, issues)
         _check_node_limits(step, limits, issues)
         for place, reference in references_in(step.config):
-            if message := _reference_fault(reference, step, step.kind.reads_body(place), plan):
+            if message := _reference_fault(reference, step, step.kind.reads_body(place), plan, issues):
                 issues.add(f"{reference.text}: {message}", (*step.place, "config", *place), step.id)
         for index, todo in enumerate(step.config.todo):
             issues.add(todo, (*step.place, "config", "todo", index), step.id)
@@ -71,7 +70,7 @@ def _check_ends(plan: Plan, issues: Issues) -> None:
             issues.add("No path leads here from the start node. Connect this node or remove it.", step.place, step.id)
 
 
-def _port_fault(link: Link, kind: NodeType[Any]) -> str | None:
+def _port_fault(link: Link, kind: NodeType[Any], issues: Issues) -> str | None:
     step = link.source
     ports = [*kind.ports(step.config), *([ERROR] if step.on_error == "branch" else [])]
     edge = f'The edge to "{link.target.id}"'
@@ -84,7 +83,8 @@ def _port_fault(link: Link, kind: NodeType[Any]) -> str | None:
         )
     if link.port in ports:
         return None
-    remedy = ' Set onError to "branch".' if link.port == ERROR else suggest(link.port, ports) or " Remove the port."
+    hint = ' Set onError to "branch".' if link.port == ERROR else issues.suggest(link.port, ports)
+    remedy = hint or " Remove the port."
     return f'{edge} leaves by the port "{link.port}", which this node does not have.{remedy}'
 
 
@@ -92,8 +92,11 @@ def _check_refusal_holds(question: Step, kind: NodeType[Any], issues: Issues) ->
     decisions = set(kind.decisions(question.config))
     if len(decisions) < 2:
         return
-    upstream = reach(sources(question), sources)
-    for target in dict.fromkeys(targets(question)):
+    followers = dict.fromkeys(targets(question))
+    upstream = leading_to(
+        question, min((link.source.depth for each in followers for link in each.incoming), default=question.depth)
+    )
+    for target in followers:
         chosen = {link.port for link in target.incoming if link.source is question} & decisions
         bypass = next((link for link in target.incoming if link.source in upstream), None)
         if bypass and chosen and chosen != decisions:
@@ -106,33 +109,34 @@ def _check_refusal_holds(question: Step, kind: NodeType[Any], issues: Issues) ->
             )
 
 
-def _reference_fault(reference: Reference, step: Step, after_pass: bool, plan: Plan) -> str | None:
+def _reference_fault(reference: Reference, step: Step, after_pass: bool, plan: Plan, issues: Issues) -> str | None:
     if not reference.steps or not isinstance(name := reference.steps[0], str):
         return None
     if reference.root == "inputs":
         schema = plan.graph.input_schema.source
         declared = schema.get("properties", {})
         if schema.get("additionalProperties") is False and "patternProperties" not in schema and name not in declared:
-            return f'inputSchema has no field "{name}".{suggest(name, declared) or " Add it."}'
+            return f'inputSchema has no field "{name}".{issues.suggest(name, declared) or " Add it."}'
     elif reference.root == "loops":
-        return _loop_fault(reference, name, list(step.enclosing())[0 if after_pass else 1 :])
+        return _loop_fault(reference, name, list(step.enclosing())[0 if after_pass else 1 :], issues)
     elif reference.root == "nodes":
         if name not in plan.steps:
-            return f'there is no node "{name}".{suggest(name, plan.steps)}'
+            return f'there is no node "{name}".{issues.suggest(name, plan.steps)}'
         return _order_fault(plan.steps[name], step, after_pass)
     return None
 
 
-def _loop_fault(reference: Reference, name: str, loops: list[Step]) -> str | None:
+def _loop_fault(reference: Reference, name: str, loops: list[Step], issues: Issues) -> str | None:
     loop = next((loop for loop in loops if loop.id == name), None)
     if loop is None:
-        hint = suggest(name, [loop.id for loop in loops]) or f" After a loop, read nodes.{name}.data."
+        hint = issues.suggest(name, [loop.id for loop in loops]) or f" After a loop, read nodes.{name}.data."
         return f'this is not read inside the body of a loop "{name}".{hint}'
     match reference.steps[1:3]:
         case ("item", *_) if loop.type == LOOP:
             return 'only a foreach has an "item". Use "index" or "vars".'
         case ("vars", str(variable)) if loop.config and variable not in loop.config.variables:
-            return f'"{name}" has no variable "{variable}".{suggest(variable, loop.config.variables) or " Add it."}'
+            hint = issues.suggest(variable, loop.config.variables) or " Add it."
+            return f'"{name}" has no variable "{variable}".{hint}'
     return None
 
 
@@ -167,6 +171,8 @@ def _check_node_limits(step: Step, limits: Limits, issues: Issues) -> None:
     if step.kind and step.kind.category == "people":
         return  # A person may take longer than any run may work.
     for place, name in _NODE_CAPS.items():
+        if place[0] not in step.raw_config:
+            continue
         value: Any = step.raw_config
         for key in place:
             value = value.get(key) if isinstance(value, dict) else None
