@@ -1,11 +1,13 @@
 """Puts the application together."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute, iter_route_contexts
 
 from deertrail.api import mcp, refusals, studio
@@ -64,6 +66,18 @@ _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_c
 
 
 class Api(FastAPI):
+    def setup(self) -> None:
+        """In place of the stock routes, which build the document on the event loop and load scripts from a CDN."""
+        building = asyncio.Lock()
+
+        async def send_document(request: Request) -> JSONResponse:
+            async with building:
+                document = await asyncio.to_thread(self.openapi)
+            mounted_at = request.scope.get("root_path", "").rstrip("/")
+            return JSONResponse(document | {"servers": [{"url": mounted_at}]} if mounted_at else document)
+
+        self.add_route("/openapi.json", send_document, include_in_schema=False)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
@@ -79,8 +93,6 @@ def create_app(settings: Settings, identify: Callable[[Call], Awaitable[Actor]] 
     app = Api(
         title="deertrail",
         version=version("deertrail"),
-        docs_url=None,  # The stock pages load their scripts from a CDN.
-        redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=_operation_id,
         telemetry=_NO_TELEMETRY,

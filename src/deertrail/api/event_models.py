@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import ConfigDict, Field, RootModel
 
 from deertrail.services.files import ArtifactReply
-from deertrail.services.replies import ErrorReply, GenericReply, Listing, Reply
+from deertrail.services.replies import ErrorReply, Listing, Reply
 from deertrail.services.run_views import UsageReply
 
 
@@ -113,7 +113,7 @@ class RunEnded(EventData):
 DataT = TypeVar("DataT", bound=EventData)
 
 
-class Envelope(GenericReply, Generic[DataT]):
+class Envelope(Reply, Generic[DataT]):
     schema_version: Literal["1.0"]
     run_id: str
     workflow_id: str

@@ -1,5 +1,7 @@
 """The `deertrail` command. Each command imports what it needs when it is called, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -29,6 +31,9 @@ app.add_typer(users.commands, name="user")
 
 
 def main() -> None:
+    # A run's records are freed by counting. By default the collector would walk them, and every module, many times.
+    gc.set_threshold(20_000, 5, 5)
+    atexit.register(gc.freeze)  # Or it walks the modules once more, on the way out.
     try:
         app()
     except WorkflowError as error:

@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.schemas import Schema
 from deertrail.jsontext import Json
+
+if TYPE_CHECKING:
+    from deertrail.graph.schemas import Schema
 
 Upload = Callable[[Path], Awaitable[dict[str, Json]]]
 
@@ -20,15 +23,21 @@ def refusal(message: str) -> WorkflowError:
     return WorkflowError(Code.INPUT_INVALID, message)
 
 
-def takes_file(schema: Schema, name: str) -> bool:
+def schema_from(source: dict[str, Json]) -> "Schema":
+    from deertrail.graph.schemas import Schema  # It loads pydantic, which watching a run does not need.
+
+    return Schema(source)
+
+
+def takes_file(schema: "Schema", name: str) -> bool:
     return any(schema.files({name: _A_FILE}))
 
 
-def takes_files(schema: Schema, name: str) -> bool:
+def takes_files(schema: "Schema", name: str) -> bool:
     return any(schema.files({name: [_A_FILE]}))
 
 
-async def typed_value(schema: Schema, name: str, texts: Sequence[str], upload: Upload) -> Json:
+async def typed_value(schema: "Schema", name: str, texts: Sequence[str], upload: Upload) -> Json:
     """Only a list of files takes more than one text."""
     if takes_files(schema, name):
         return [await upload(_path(text)) for text in texts]
@@ -46,7 +55,9 @@ async def typed_value(schema: Schema, name: str, texts: Sequence[str], upload: U
 
 async def read_inputs(pairs: Sequence[str], graph: dict[str, Json], upload: Upload) -> dict[str, Json]:
     """The graph must be valid."""
-    schema = Schema(graph.get("inputSchema") or {})
+    if not pairs:
+        return {}
+    schema = schema_from(graph.get("inputSchema") or {})
     given: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -73,7 +84,7 @@ def _literal(name: str, text: str) -> str:
     return text
 
 
-def _refuse_typos(names: list[str], schema: Schema, graph: dict[str, Json]) -> None:
+def _refuse_typos(names: list[str], schema: "Schema", graph: dict[str, Json]) -> None:
     """A misspelt optional input would otherwise run with its default."""
     declared = schema.source.get("properties", {})
     absent = {name.lower(): name for name in declared if name not in names}

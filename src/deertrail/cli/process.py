@@ -36,9 +36,9 @@ def load_settings(log_level: str = "warning") -> Settings:
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
-    # A run's records are freed by counting. By default the collector would walk them, and every module, many times.
-    gc.freeze()
-    gc.set_threshold(20_000, 5, 5)
+    gc.freeze()  # What has been imported stays, so the collector need not look at it again.
+    # While a thread computes, the event loop waits this long after each of its system calls. The default is 5 ms.
+    sys.setswitchinterval(0.001)
     if sys.platform == "win32":
         return asyncio.run(work)
     import uvloop

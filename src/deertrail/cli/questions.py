@@ -2,15 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from deertrail import jsontext
-from deertrail.cli.inputs import Upload, refusal, takes_file, takes_files, typed_value
+from deertrail.cli.inputs import Upload, refusal, schema_from, takes_file, takes_files, typed_value
 from deertrail.cli.keyboard import Keyboard
 from deertrail.cli.words import one_line, say
 from deertrail.errors import Code, WorkflowError
-from deertrail.graph.schemas import Schema
 from deertrail.jsontext import Json
+
+if TYPE_CHECKING:
+    from deertrail.graph.schemas import Schema
 
 T = TypeVar("T")
 
@@ -48,7 +50,7 @@ class Interview:
 
     async def _field(self, form: dict[str, Json], name: str) -> dict[str, Json]:
         required = name in form.get("required", ())
-        schema = Schema({key: form[key] for key in _ABOUT_FIELDS if key in form})
+        schema = schema_from({key: form[key] for key in _ABOUT_FIELDS if key in form})
         field = form["properties"][name] if isinstance(form["properties"][name], dict) else {}
         prompt = one_line(f"{field.get('title') or name}{_hints(schema, name, field, required)}", 1000)
         if field.get("description"):
@@ -94,7 +96,7 @@ class Interview:
         return values
 
 
-def _hints(schema: Schema, name: str, field: dict[str, Json], required: bool) -> str:
+def _hints(schema: "Schema", name: str, field: dict[str, Json], required: bool) -> str:
     hints = []
     if takes_file(schema, name) or takes_files(schema, name):
         hints.append("a file's path")

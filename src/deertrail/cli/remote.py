@@ -1,5 +1,6 @@
 """What the commands that talk to a server share."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,8 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 
 def connect(url: str | None) -> "Client":
     """The token comes from DEERTRAIL_TOKEN alone: other users of a machine can read a command's arguments."""
+    # httpx does without its own command line if that cannot be imported, which takes as long as the rest of it.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from deertrail.client import Client
 
     return Client(url)

@@ -148,8 +148,7 @@ def _watch(client: "Client", run_id: str, as_json: bool) -> None:
         _conclude(watch(client, run_id), as_json)
         return
     for batch in client.event_batches(run_id):
-        for event in batch:
-            words.print_json(event)
+        words.print_json(*batch)
     raise typer.Exit(0 if client.get_run(run_id).status == "completed" else 1)
 
 

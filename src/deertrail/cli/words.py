@@ -31,9 +31,9 @@ def print_result(text: str) -> None:
     sys.stdout.flush()
 
 
-def print_json(value: Json) -> None:
-    """In UTF-8, whatever the locale."""
-    sys.stdout.buffer.write(harmless(jsontext.dumps(value)).encode() + b"\n")
+def print_json(*values: Json) -> None:
+    """One to a line, in UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(harmless("".join(f"{jsontext.dumps(value)}\n" for value in values)).encode())
     sys.stdout.buffer.flush()
 
 

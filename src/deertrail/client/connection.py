@@ -1,6 +1,7 @@
 """Requests to one server. Every failure leaves here as a WorkflowError, and a passing one is first waited out."""
 
 import random
+import ssl
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -29,6 +30,9 @@ class Connection:
         if not (token.isascii() and token.isprintable()):
             raise WorkflowError(Code.UNAUTHENTICATED, "The token holds a character that no token has. Copy it again.")
         options.setdefault("timeout", httpx.Timeout(SILENCE_SECONDS, connect=10))
+        if self.url.startswith("http:") and not options.get("follow_redirects"):
+            # Loading the certificates takes longer than ten requests. This context trusts nobody, and is never used.
+            options.setdefault("verify", ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
         self._http = httpx.Client(base_url=self.url, **options)
         if token:
             self._http.headers["Authorization"] = f"Bearer {token}"

@@ -9,7 +9,6 @@ from typing import Any
 
 from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError, over_limit
-from deertrail.graph.expressions.syntax import shorten
 from deertrail.jsontext import MAX_DEPTH, Json
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -73,8 +72,16 @@ def _decode(content: bytes) -> str:
         raise _BadLineError(line, "This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
+def _short(text: str) -> str:
+    from deertrail.graph.expressions.syntax import (
+        shorten,
+    )  # It loads pydantic, which reading a good file does not need.
+
+    return shorten(text)
+
+
 def _repeated(key: str) -> str:
-    return f'The key "{shorten(key)}" appears twice in one object. Remove or rename one.'
+    return f'The key "{_short(key)}" appears twice in one object. Remove or rename one.'
 
 
 def _read_json(text: str) -> Json:
@@ -232,7 +239,7 @@ class _YamlReader:
     def _alias(self, event: Any) -> Json:
         if event.anchor not in self._anchors:
             raise _bad(
-                event, f'No complete anchor "&{shorten(event.anchor)}" comes before this. If it is text, quote it.'
+                event, f'No complete anchor "&{_short(event.anchor)}" comes before this. If it is text, quote it.'
             )
         value, size = self._anchors[event.anchor]
         self._size += size

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from deertrail.errors import suggest
+from deertrail.graph.docstrings import describe_fields
 
 Place = tuple[str | int, ...]
 
@@ -19,7 +20,7 @@ class Strict(BaseModel):
         alias_generator=to_camel,
         serialize_by_alias=True,
         extra="forbid",
-        use_attribute_docstrings=True,
+        json_schema_extra=describe_fields,
         allow_inf_nan=False,
     )
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from deertrail.errors import Code
+from deertrail.graph.docstrings import describe_fields
 from deertrail.store.columns import iso
 from deertrail.store.paging import Page
 
@@ -24,17 +25,12 @@ class Reply(BaseModel):
         serialize_by_alias=True,
         from_attributes=True,
         defer_build=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=describe_fields,
         json_schema_serialization_defaults_required=True,
     )
 
 
-class GenericReply(Reply):
-    # Looking for the docstrings of `Model[Item]` searches every loaded module, which doubled the time to start.
-    model_config = ConfigDict(use_attribute_docstrings=False)
-
-
-class Listing(GenericReply, Generic[ItemT]):
+class Listing(Reply, Generic[ItemT]):
     items: list[ItemT]
     next_cursor: str | None = None
 

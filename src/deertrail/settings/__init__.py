@@ -23,7 +23,6 @@ class Settings(BaseSettings):
         yaml_file="deertrail.yaml",
         yaml_file_encoding="utf-8-sig",
         extra="forbid",
-        use_attribute_docstrings=True,
     )
 
     home: Path = Path(".deertrail")

@@ -1,3 +1,5 @@
+import asyncio
+
 from deertrail.api.routing import WORKFLOWS, Call, Paging, new_router
 from deertrail.services import catalogue
 from deertrail.services.catalogue import AgentEntry, ModelEntry, NodeTypes, SkillEntry, SubworkflowEntry
@@ -8,7 +10,7 @@ router = new_router(WORKFLOWS, "catalogue")
 
 @router.get("/node-types")
 async def list_node_types() -> NodeTypes:
-    return catalogue.describe_node_types()
+    return await asyncio.to_thread(catalogue.describe_node_types)
 
 
 @router.get("/resources/agents")
