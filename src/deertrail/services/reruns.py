@@ -16,13 +16,13 @@ from deertrail.services.deps import Deps
 from deertrail.services.run_views import RunDetail
 from deertrail.services.starting import choose_program, new_run
 from deertrail.settings.limits import Limits
-from deertrail.store import artifacts, executions, questions, runs
+from deertrail.store import artifacts, inheriting, questions, runs
 from deertrail.store.columns import iso, new_id
-from deertrail.store.executions import StoredExecution
+from deertrail.store.inheriting import Attempt
 from deertrail.store.intake import Admitted, NewRun, admit
 from deertrail.store.runs import Run
 
-Choice = Callable[[list[StoredExecution]], list[StoredExecution]]
+Choice = Callable[[list[Attempt]], list[Attempt]]
 """Picks from the last attempts at each of the source's paths."""
 
 _HOLDERS = (FOREACH, SUBWORKFLOW)
@@ -70,8 +70,8 @@ async def fork(deps: Deps, actor: Actor, run_id: str, node_id: str, version_id: 
         deps, actor.id, program, inputs, "run.fork", source if same_inputs else None, fork_of=source.id, facts=facts
     )
 
-    def choose(stored: list[StoredExecution]) -> list[StoredExecution]:
-        return [each for each in stored if _names(each.path)[0] in kept]
+    def choose(stored: list[Attempt]) -> list[Attempt]:
+        return [each for each in stored if _name(each.path.partition("/")[0]) in kept]
 
     return (await _begin(deps, actor, source, arrival, choose))[0]
 
@@ -99,46 +99,45 @@ def _admit_with_record(
         return admitted
     if runs.lock_run(connection, source_id) is None:
         raise WorkflowError(Code.STATE_CONFLICT, "The source run has just been deleted.")
-    last_attempts = {each.path: each for each in executions.all_executions(connection, source_id)}
-    kept = _worth_keeping(choose(sorted(last_attempts.values(), key=lambda each: each.number)), set(answered))
-    executions.add_executions(connection, [replace(each, run_id=run_id, usage=None) for each in kept])
+    kept = _worth_keeping(choose(inheriting.last_attempts(connection, source_id)), set(answered))
+    inheriting.hand_on(connection, source_id, run_id, kept)
     unread = [answered[each.number] for each in kept if each.status == "awaiting_input"]
     questions.add_questions(
         connection, [replace(each, run_id=run_id, id=new_id("que"), token=secrets.token_urlsafe()) for each in unread]
     )
-    artifacts.share_with_run(connection, source_id, run_id, {each.number for each in kept if each.ports is not None})
+    artifacts.share_with_run(connection, source_id, run_id, {each.number for each in kept if each.settled})
     return admitted
 
 
-def _worth_keeping(stored: list[StoredExecution], answered: set[int]) -> list[StoredExecution]:
+def _worth_keeping(stored: list[Attempt], answered: set[int]) -> list[Attempt]:
     """What is settled; the loops and calls around it; answers not yet acted on; and writes that may have happened."""
     kept = []
     over: set[int | None] = set()
     for each in stored:
-        if each.ports is not None or each.parent in over:
+        if each.settled or each.parent in over:
             over.add(each.number)
-            kept += [each] if each.ports is not None else []
+            kept += [each] if each.settled else []
         elif each.node_type in _HOLDERS:
-            kept.append(replace(each, status="running", fatal=False, error=None, finished_at=None))
+            kept.append(each.changed(status="running", fatal=False, error=None, finished_at=None))
         elif each.number in answered and each.status in ("cancelled", "awaiting_input"):
-            kept.append(replace(each, status="awaiting_input", finished_at=None))
+            kept.append(each.changed(status="awaiting_input", finished_at=None))
         elif each.unsure:
-            kept.append(replace(each, status="failed", fatal=False))
+            kept.append(each.changed(status="failed", fatal=False))
     return kept
 
 
-def _names(path: str) -> list[str]:
-    return [part.partition("[")[0] for part in path.split("/")]
+def _name(part_of_path: str) -> str:
+    return part_of_path.partition("[")[0]
 
 
 def _step_at(program: Program, path: str) -> Step:
-    *outer, name = _names(path)
+    *outer, name = map(_name, path.split("/"))
     for step in (program.plan.steps[each] for each in outer):
         program = program.children[step.config.version_id] if step.type == SUBWORKFLOW else program
     return program.plan.steps[name]
 
 
-def _reopen_merge_sources(stored: list[StoredExecution], program: Program) -> list[StoredExecution]:
+def _reopen_merge_sources(stored: list[Attempt], program: Program) -> list[Attempt]:
     """A merge that failed would just fail again, unless the failed sources that fed nothing else get another try."""
     reopened: set[str] = set()
     for each in stored:
@@ -147,7 +146,7 @@ def _reopen_merge_sources(stored: list[StoredExecution], program: Program) -> li
             sources = (link.source for link in merge.incoming)
             reopened |= {prefix + step.id for step in sources if all(link.target is merge for link in step.outgoing)}
     return [
-        replace(each, ports=None, data=None, extras=None) if each.path in reopened and each.status == "failed" else each
+        each.changed(ports=None, data=None, extras=None) if each.path in reopened and each.status == "failed" else each
         for each in stored
     ]
 
