@@ -104,7 +104,7 @@ async def _workflow_id(deps: "Deps", actor: "Actor", given: str) -> str:
     from deertrail.services import authoring
     from deertrail.store.paging import PageRequest
 
-    if await deps.store.find_workflow(given):
+    if await deps.store.find_workflow(given, actor.user):
         return given
     found = await authoring.list_all(deps, actor, None, given, PageRequest(_PAGE, None))
     ids = [each.id for each in found.items if each.name == given]

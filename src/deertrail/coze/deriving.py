@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -21,6 +22,7 @@ from deertrail.nodes.code import CodeJob, CodeRunner
 from deertrail.services import catalogue
 from deertrail.services.access import Actor
 from deertrail.services.deps import Deps
+from deertrail.services.lanes import in_lanes
 from deertrail.store import data_sources, workflows
 from deertrail.store.paging import PageRequest
 
@@ -36,9 +38,12 @@ async def derive(deps: Deps, actor: Actor, canvas: dict[str, Json], original: di
     resources = await _resources(deps, actor, nodes)
     converted = await asyncio.to_thread(_convert, canvas, original, resources)
     own = {text_at(node, "config", "source") for node in walk_nodes(original or {})}
-    for node in walk_nodes(converted.graph):
-        if ADAPTER_MARK in (source := text_at(node, "config", "source")) and source not in own:
-            await _choose_runtime(deps, node["config"])
+    adapted = (
+        node["config"]
+        for node in walk_nodes(converted.graph)
+        if ADAPTER_MARK in (source := text_at(node, "config", "source")) and source not in own
+    )
+    await in_lanes(partial(_choose_runtime, deps), adapted)
     return converted
 
 
@@ -64,7 +69,7 @@ async def _resources(deps: Deps, actor: Actor, nodes: list[dict[str, Json]]) -> 
     if types & {kinds.HTTP, kinds.SQL}:
         resources = replace(resources, sources=await _sources(deps, actor))
     if ids := {id for node in nodes if _is_id(id := text_at(node, "data", "inputs", "workflowId"))}:
-        children = (await deps.store.read(workflows.workflows_by_id, list(ids))).values()
+        children = (await deps.store.read(workflows.workflows_by_id, list(ids), actor.user.subjects)).values()
         latest = {child.id: child.latest_version_number for child in children if child.permissions_of(actor.user)}
         resources = replace(resources, latest_versions=latest)
     return resources

@@ -50,6 +50,10 @@ def _stored(draft: Draft) -> Stored | None:
     return None if draft.canvas is None else msgspec.convert(draft.canvas, Stored)
 
 
+async def _stored_or_drawn(draft: Draft) -> Stored:
+    return _stored(draft) or Stored(await asyncio.to_thread(drawn, draft.graph), "", draft.revision)
+
+
 def _original(draft: Draft) -> dict[str, Json] | None:
     return stored.original if (stored := _stored(draft)) else draft.graph
 
@@ -85,7 +89,7 @@ async def create(
 async def open_canvas(deps: Deps, actor: Actor, id: str) -> Opened:
     workflow = await workflow_for(deps, actor, id, "view")
     draft = await deps.store.read(workflows.get_draft, id)
-    stored = _stored(draft) or Stored(await asyncio.to_thread(drawn, draft.graph), "", draft.revision)
+    stored = await _stored_or_drawn(draft)
     latest = (
         await deps.store.read(workflows.get_version, workflow.latest_version_id) if workflow.latest_version_id else None
     )
@@ -140,8 +144,9 @@ def _own_since(draft: Draft, actor: Actor, commit_id: str) -> int:
 
 async def check(deps: Deps, actor: Actor, id: str, text: str | None) -> tuple[Workflow, list[tuple[str | None, str]]]:
     """The issues of a canvas, or else of the draft, by the id of the node on the canvas."""
-    opened = await open_canvas(deps, actor, id)
-    canvas = await _parse(deps, text or opened.stored.text)
-    converted = await derive(deps, actor, canvas, _original(await deps.store.read(workflows.get_draft, id)))
+    workflow = await workflow_for(deps, actor, id, "view")
+    draft = await deps.store.read(workflows.get_draft, id)
+    canvas = await _parse(deps, text or (await _stored_or_drawn(draft)).text)
+    converted = await derive(deps, actor, canvas, _original(draft))
     issues = (await authoring.validate(deps, actor, id, converted.graph)).issues
-    return opened.workflow, [(converted.owners.get(issue.node_id or ""), issue.message) for issue in issues]
+    return workflow, [(converted.owners.get(issue.node_id or ""), issue.message) for issue in issues]

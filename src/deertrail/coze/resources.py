@@ -49,7 +49,8 @@ class Resources:
             for each in self.sources
             if each.kind == "http"
             and method in each.methods
-            and re.match(re.escape(each.base_url.rstrip("/")) + "[/?]", start)
+            and start.startswith(base := each.base_url.rstrip("/"))
+            and start.startswith(("/", "?"), len(base))
         ]
         return max(fitting, key=lambda each: len(each.base_url), default=None)
 

@@ -82,7 +82,7 @@ class Actor:
 
 
 async def workflow_for(deps: Deps, actor: Actor, id: str, *needed: Permission) -> Workflow:
-    workflow = await deps.store.find_workflow(id)
+    workflow = await deps.store.find_workflow(id, actor.user)
     if workflow is None:
         raise not_found("workflow", id)
     actor.require(workflow, *needed)
@@ -132,7 +132,7 @@ class RunAccess:
 async def run_for(deps: Deps, actor: Actor, id: str, *, as_assignee: bool = False) -> RunAccess:
     """With `as_assignee`, a caller with no permission is let through, and must then be checked against a question."""
     run = await deps.store.find_run(id)
-    workflow = await deps.store.find_workflow(run.workflow_id) if run else None
+    workflow = await deps.store.find_workflow(run.workflow_id, actor.user) if run else None
     if run is None or workflow is None:
         raise not_found("run", id)
     if not actor.permissions_on(workflow) and (actor.confinement or not as_assignee):
@@ -145,7 +145,7 @@ async def access_to(deps: Deps, actor: Actor, run: Run, workflow: Workflow) -> R
     open_children = set()
     if "view_sensitive_output" in permissions:
         for id in {child.workflow_id for _, child in await _calls_of(deps, run)}:
-            child = await deps.store.find_workflow(id)
+            child = await deps.store.find_workflow(id, actor.user)
             if child and "view_sensitive_output" in actor.permissions_on(child):
                 open_children.add(id)
     may_act = actor.confinement is None or "run" in permissions

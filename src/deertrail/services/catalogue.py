@@ -103,21 +103,19 @@ async def runnable_workflows(deps: Deps, actor: Actor, request: PageRequest) -> 
     """The latest version of each workflow that the caller may run."""
     only_id = actor.confinement.workflow_id if actor.confinement else None
     page = await deps.store.read(workflows.list_workflows, actor.user, only_id, ["active"], "", request)
-    runnable = [workflow for workflow in page.items if "run" in actor.permissions_on(workflow)]
-    versions = await deps.store.read(
-        lambda connection: [workflows.get_version(connection, each.latest_version_id or "") for each in runnable]
-    )
+    runnable = {each.latest_version_id or "": each for each in page.items if "run" in actor.permissions_on(each)}
+    interfaces = await deps.store.read(workflows.interfaces, list(runnable))
     items = [
         SubworkflowEntry(
-            version_id=version.id,
+            version_id=version_id,
             workflow_id=workflow.id,
             name=workflow.name,
             description=workflow.description,
             version_number=workflow.latest_version_number,
-            input_schema=version.graph.get("inputSchema", {}),
-            output_schema=version.graph.get("outputSchema", {}),
+            input_schema=interface.input_schema,
+            output_schema=interface.output_schema,
         )
-        for workflow, version in zip(runnable, versions, strict=True)
-        if version
+        for version_id, workflow in runnable.items()
+        if (interface := interfaces.get(version_id))
     ]
     return Listing[SubworkflowEntry](items=items, next_cursor=page.next_cursor)

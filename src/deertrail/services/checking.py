@@ -1,7 +1,6 @@
 """All the publish checks: those of the graph alone, and those that need the caller's rights and the outside."""
 
 import asyncio
-import copy
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from deertrail.jsontext import Json
 from deertrail.nodes import node_types
 from deertrail.services.access import Actor, require_unarchived, workflow_for
 from deertrail.services.deps import Deps
+from deertrail.services.lanes import in_lanes
 from deertrail.settings.limits import Limits
 from deertrail.store import workflows
 from deertrail.store.columns import now
@@ -53,7 +53,7 @@ async def check(deps: Deps, actor: Actor, graph: dict[str, Json], callers: tuple
         return Checked(graph, issues, {})
     catalog = _Catalog(deps, actor, plan.graph, callers)
     await catalog.verify(plan, issues)
-    return Checked(graph, issues, catalog.runtimes)
+    return Checked(graph, issues, dict(sorted(catalog.runtimes.items())))
 
 
 async def check_unsaved(deps: Deps, actor: Actor, graph: dict[str, Json], callers: tuple[str, ...] = ()) -> Checked:
@@ -98,7 +98,7 @@ async def _pinned(
 ) -> dict[str, Json]:
     if not _unpinned(graph):
         return graph
-    graph = copy.deepcopy(graph)
+    graph = dict(jsontext.decode(jsontext.encode(graph)))  # A deep copy.
     pins: dict[str, str] = {}
     for node in _unpinned(graph)[: deps.settings.limits.max_nodes]:
         config = node["config"]
@@ -128,7 +128,10 @@ async def _pin(deps: Deps, actor: Actor, id: str, number: Any, callers: tuple[st
 
 
 def _depth(program: Program) -> int:
-    return 1 + max(map(_depth, program.children.values()), default=0)
+    depth, level = 0, {program}
+    while level:
+        depth, level = depth + 1, {child for each in level for child in each.children.values()}
+    return depth
 
 
 def _check_nesting(called: set[str], depth: int, callers: tuple[str, ...], limits: Limits) -> None:
@@ -156,12 +159,11 @@ class _Catalog:
         return self.deps.settings.limits
 
     async def verify(self, plan: Plan, issues: Issues) -> None:
-        for step in plan.steps.values():
-            if step.config is not None:
-                await self._verify(step, issues)
+        for found in await in_lanes(self._verify, (step for step in plan.steps.values() if step.config is not None)):
+            issues += found
 
-    async def _verify(self, step: Step, issues: Issues) -> None:
-        place = (*step.place, "config")
+    async def _verify(self, step: Step) -> Issues:
+        place, issues = (*step.place, "config"), Issues()
         try:
             for problem in await cast(Runnable[Any], step.kind).verify(step.config, self):
                 issues.add(problem.message, (*place, *problem.place), step.id, problem.code)
@@ -169,6 +171,7 @@ class _Catalog:
             if error.code == Code.UNAVAILABLE and error.retryable:
                 raise
             issues.add(error.message, place, step.id, error.code if error.code in _KEPT_CODES else Code.GRAPH_INVALID)
+        return issues
 
     async def use(self, port: type[PortT]) -> PortT:
         return await self.deps.connectors.use(port)
@@ -183,7 +186,7 @@ class _Catalog:
 
     async def check_child(self, version_id: str, input_names: Iterable[str] | None) -> None:
         child = await self.deps.programs.get(version_id)
-        workflow = await self.deps.store.find_workflow(child.workflow_id)
+        workflow = await self.deps.store.find_workflow(child.workflow_id, self.actor.user)
         # The user's own rights count, since an embedded page is confined to the parent.
         user = Actor(self.actor.user)
         others_snapshot = child.version_number is None and child.publisher_id != user.id
@@ -209,7 +212,7 @@ class _Catalog:
             catalog = _Catalog(self.deps, Actor(publisher or self.actor.user), self.graph, ())
             for step in program.plan.steps.values():
                 if step.kind and step.kind.category == "agents":
-                    await catalog._verify(step, issues)
+                    issues += await catalog._verify(step)
             if issues:
                 raise WorkflowError(Code.GRAPH_INVALID, f"In its sub-workflow, {issues[0]}")
 

@@ -15,11 +15,11 @@ from deertrail.services import starting
 from deertrail.services.cron import Schedule
 from deertrail.services.deps import Deps
 from deertrail.services.trigger_models import Delivered
-from deertrail.services.triggers import record, runner_of
+from deertrail.services.triggers import runner_of
 from deertrail.store import audit, triggers
 from deertrail.store.columns import iso, now
 from deertrail.store.database import DatabaseDownError
-from deertrail.store.triggers import Trigger
+from deertrail.store.triggers import Trigger, record
 from deertrail.store.users import hash_token
 
 POLL_MILLIS = 2000
@@ -51,11 +51,11 @@ async def deliver(deps: Deps, trigger: Trigger, body: dict[str, Json], delivery_
         if earlier := error.details.get("runId"):
             message = "This delivery id came before, with other inputs. Give a new delivery a new id."
             error = WorkflowError(Code.STATE_CONFLICT, message, details={"runId": earlier})
-        await deps.store.write(_note, trigger.id, error)
+        await deps.store.write(_note_failure, trigger.id, error)
         raise error from None
     if not delivered.duplicate:
         with suppress(DatabaseDownError):  # The run exists, and a sender that is told otherwise would start another.
-            await deps.store.write(_note, trigger.id, delivered.run_id)
+            await deps.store.note_firing((trigger, delivered.run_id))
     return delivered
 
 
@@ -108,8 +108,10 @@ async def _tick(deps: Deps, trigger: Trigger) -> None:
         triggers.change(connection, trigger.id, next_at=following)
         if tick != first:
             record(connection, audit.SYSTEM, "trigger.miss", trigger, since=iso(first), before=iso(tick or moment))
-        if outcome:
-            _note(connection, trigger.id, outcome)
+        if isinstance(outcome, str):
+            triggers.note_firings(connection, [(current, outcome)])
+        elif outcome:
+            _note_failure(connection, trigger.id, outcome)
 
     await deps.store.write(move_on)
 
@@ -132,13 +134,9 @@ async def _start(
     return Delivered(run_id=run.id, duplicate=not is_new)
 
 
-def _note(connection: Connection, id: str, outcome: str | WorkflowError) -> None:
-    """Keeps the run's id, or why there is none. A failure is audited when it begins, not each time it recurs."""
+def _note_failure(connection: Connection, id: str, outcome: WorkflowError) -> None:
+    """A failure is audited when it begins, not each time it recurs."""
     if (trigger := triggers.get(connection, id, lock=True)) is None:
-        return
-    if isinstance(outcome, str):
-        triggers.change(connection, id, last_at=now(), last_run_id=outcome, last_error=None)
-        record(connection, audit.SYSTEM, "trigger.fire", trigger, outcome)
         return
     triggers.change(connection, id, last_at=now(), last_error=outcome.to_json())
     log.warning("The trigger %s started no run: %s", id, outcome.code.value, extra={"workflow_id": trigger.workflow_id})

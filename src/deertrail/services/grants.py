@@ -26,17 +26,16 @@ class Grant(Reply):
 async def list_all(deps: Deps, actor: Actor, workflow_id: str, request: PageRequest) -> Listing[Grant]:
     workflow = await workflow_for(deps, actor, workflow_id)
     actor.require_in_charge_of(workflow)
-    subjects = sorted(subject for subject in workflow.grants if subject > (request.cursor or ""))
-    shown = subjects[: request.limit]
-    items = [Grant(workflow_id=workflow_id, subject=each, permissions=workflow.grants[each]) for each in shown]
-    return Listing[Grant](items=items, next_cursor=shown[-1] if len(subjects) > len(shown) else None)
+    page = await deps.store.read(workflows.list_grants, workflow_id, request)
+    items = [Grant(workflow_id=workflow_id, subject=subject, permissions=given) for subject, given in page.items]
+    return Listing[Grant](items=items, next_cursor=page.next_cursor)
 
 
 async def put(deps: Deps, actor: Actor, workflow_id: str, subject: str, permissions: Iterable[Permission]) -> Grant:
     """Replaces the subject's grant. With no permissions, it is revoked."""
     workflow = await workflow_for(deps, actor, workflow_id)
     actor.require_in_charge_of(workflow)
-    given, before = in_order(permissions), workflow.grants.get(subject, [])
+    given, before = in_order(permissions), await deps.store.read(workflows.get_grant, workflow_id, subject)
     if subject.startswith(GROUP):
         check_groups([subject])
     elif not before and not await deps.store.find_user(subject):

@@ -97,7 +97,7 @@ class Local:
         return LocalRun(self.deps, self.actor, run.id)
 
     async def _open_workflow(self) -> None:
-        workflow = await self.deps.store.find_workflow(WORKFLOW_ID)
+        workflow = await self.deps.store.find_workflow(WORKFLOW_ID, self.actor.user)
         if workflow is None:
             about = "The runs of graph files, started with `deertrail run`. Each keeps the graph that it ran."
             workflow = Workflow(WORKFLOW_ID, "Local runs", about, USER_ID, "draft", 1, None, 0, now(), now())

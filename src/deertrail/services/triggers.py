@@ -24,10 +24,10 @@ from deertrail.services.trigger_models import (
     TriggerWithSecret,
 )
 from deertrail.services.users import existing_user
-from deertrail.store import audit, triggers
+from deertrail.store import triggers
 from deertrail.store.columns import new_id, now
 from deertrail.store.paging import PageRequest
-from deertrail.store.triggers import Trigger
+from deertrail.store.triggers import Trigger, record
 from deertrail.store.users import hash_token
 
 HOOKS = "/api/workflow-hooks"
@@ -113,18 +113,12 @@ async def delete(deps: Deps, actor: Actor, workflow_id: str, id: str) -> None:
 
 async def runner_of(deps: Deps, trigger: Trigger) -> Actor:
     """The trigger's user, with the rights that they have now."""
-    user, workflow = await existing_user(deps, trigger.user_id), await deps.store.find_workflow(trigger.workflow_id)
+    user = await existing_user(deps, trigger.user_id)
+    workflow = await deps.store.find_workflow(trigger.workflow_id, user)
     if workflow is None or "run" not in workflow.permissions_of(user):
         why = "is disabled. Ask an admin" if user.disabled else 'lacks the permission "run". Ask the workflow\'s owner'
         raise WorkflowError(Code.FORBIDDEN, f'The trigger runs as "{user.id}", who {why}.')
     return Actor(user)
-
-
-def record(
-    connection: Connection, actor_id: str, action: str, trigger: Trigger, run_id: str | None = None, **facts: Any
-) -> None:
-    summary = {"triggerId": trigger.id, "kind": trigger.kind, "userId": trigger.user_id} | facts
-    audit.record(connection, actor_id, action, summary, trigger.workflow_id, run_id)
 
 
 async def _rehearse(deps: Deps, trigger: Trigger) -> Program:

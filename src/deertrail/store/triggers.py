@@ -1,11 +1,14 @@
 """Schedules and webhooks."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
 from sqlalchemy import Connection, bindparam, select
 
 from deertrail.jsontext import Json
+from deertrail.store import audit, tables
+from deertrail.store.columns import now
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.tables import triggers
 
@@ -63,6 +66,24 @@ def due(connection: Connection, until: int) -> list[Trigger]:
 
 def change(connection: Connection, id: str, **changes: Any) -> None:
     connection.execute(triggers.update().where(triggers.c.id == id).values(**changes))
+
+
+def note_firings(connection: Connection, firings: Sequence[tuple[Trigger, str]]) -> list[None]:
+    """Each is a trigger with the run that it has started. A burst of deliveries shares one commit."""
+    for id, run_id in sorted({trigger.id: run_id for trigger, run_id in firings}.items()):
+        change(connection, id, last_at=now(), last_run_id=run_id, last_error=None)
+    entries = [_audit_entry(audit.SYSTEM, "trigger.fire", trigger, run_id) for trigger, run_id in firings]
+    connection.execute(tables.audit.insert(), entries)
+    return [None] * len(firings)
+
+
+def _audit_entry(actor_id: str, action: str, trigger: Trigger, run_id: str | None, **facts: Any) -> dict[str, Any]:
+    summary = {"triggerId": trigger.id, "kind": trigger.kind, "userId": trigger.user_id} | facts
+    return audit.entry(actor_id, action, summary, trigger.workflow_id, run_id)
+
+
+def record(connection: Connection, actor_id: str, action: str, trigger: Trigger, **facts: Any) -> None:
+    connection.execute(tables.audit.insert(), _audit_entry(actor_id, action, trigger, None, **facts))
 
 
 def delete(connection: Connection, id: str) -> bool:

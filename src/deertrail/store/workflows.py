@@ -29,6 +29,7 @@ class Workflow(msgspec.Struct):
     created_at: int
     updated_at: int
     grants: dict[str, list[Permission]] = {}
+    """Only those of the users for whom it was looked up: a workflow may have thousands."""
 
     def permissions_of(self, user: User) -> frozenset[Permission]:
         return permissions_on(user, self.owner_id, self.grants)
@@ -53,19 +54,35 @@ class Version(msgspec.Struct):
     """Left out of lists."""
 
 
+class Interface(msgspec.Struct, rename="camel"):
+    """What a version takes and gives."""
+
+    input_schema: dict[str, Json] = {}
+    output_schema: dict[str, Json] = {}
+
+
+_KEYS = bindparam("keys", type_=workflows.c.id.type, expanding=True)
+_SUBJECTS = bindparam("subjects", type_=grants.c.subject.type, expanding=True)
+_SUBJECTS_AT_ONCE = 10_000
 _BY_ID = (
     select(workflows, grants.c.subject, grants.c.permissions)
-    .outerjoin_from(workflows, grants, grants.c.workflow_id == workflows.c.id)
-    .where(workflows.c.id.in_(bindparam("keys", expanding=True)))
+    .outerjoin_from(workflows, grants, (grants.c.workflow_id == workflows.c.id) & grants.c.subject.in_(_SUBJECTS))
+    .where(workflows.c.id.in_(_KEYS))
 )
+_GRAPH_TEXTS = select(versions.c.id, type_coerce(versions.c.graph, Text)).where(versions.c.id.in_(_KEYS))
+_GRAPHS_AT_ONCE = 50
+_read_interface = msgspec.json.Decoder(Interface).decode
 
 
-def workflows_by_id(connection: Connection, ids: list[str]) -> dict[str, Workflow]:
+def workflows_by_id(connection: Connection, ids: list[str], subjects: list[str]) -> dict[str, Workflow]:
+    """With the grants of those subjects, of which there is at least one."""
     found: dict[str, Workflow] = {}
-    for *columns, subject, permissions in connection.execute(_BY_ID, {"keys": ids}):
-        workflow = found.setdefault(columns[0], Workflow(*columns))
-        if subject is not None:
-            workflow.grants[subject] = permissions
+    for first in range(0, len(subjects), _SUBJECTS_AT_ONCE):
+        keys = {"keys": ids, "subjects": subjects[first : first + _SUBJECTS_AT_ONCE]}
+        for *columns, subject, permissions in connection.execute(_BY_ID, keys):
+            workflow = found.setdefault(columns[0], Workflow(*columns))
+            if subject is not None:
+                workflow.grants[subject] = permissions
     return found
 
 
@@ -77,7 +94,7 @@ def visible_to(user: User) -> ColumnElement[bool]:
 def list_workflows(
     connection: Connection, user: User, only_id: str | None, statuses: Sequence[str], text: str, request: PageRequest
 ) -> Page[Workflow]:
-    query = select(workflows.c.id).where(visible_to(user), workflows.c.status.in_(statuses))
+    query = select(workflows).where(visible_to(user), workflows.c.status.in_(statuses))
     if only_id:
         query = query.where(workflows.c.id == only_id)
     if text:
@@ -85,8 +102,11 @@ def list_workflows(
         prose = (func.lower(type_coerce(column, Text)) for column in (workflows.c.name, workflows.c.description))
         query = query.where(or_(*(column.contains(stored, autoescape=True) for column in prose)))
     page = fetch_page(connection, query, workflows.c.id, request)
-    found = workflows_by_id(connection, [row.id for row in page.items])
-    return Page([found[row.id] for row in page.items], page.next_cursor)
+    found = {row[0]: Workflow(*row) for row in page.items}
+    own = select(grants).where(grants.c.subject.in_(user.subjects), grants.c.workflow_id.in_(found))
+    for id, subject, permissions in connection.execute(own):
+        found[id].grants[subject] = permissions
+    return Page(list(found.values()), page.next_cursor)
 
 
 def add_workflow(connection: Connection, workflow: Workflow, graph: Json, canvas: Json) -> None:
@@ -151,12 +171,32 @@ def get_numbered_version(connection: Connection, workflow_id: str, number: int) 
     return Version(*row) if row else None
 
 
+def interfaces(connection: Connection, version_ids: list[str]) -> dict[str, Interface]:
+    """The rest of each graph is skipped, not decoded."""
+    return {
+        id: _read_interface(text)
+        for first in range(0, len(version_ids), _GRAPHS_AT_ONCE)
+        for id, text in connection.execute(_GRAPH_TEXTS, {"keys": version_ids[first : first + _GRAPHS_AT_ONCE]})
+    }
+
+
 def list_versions(connection: Connection, workflow_id: str, request: PageRequest) -> Page[Version]:
     query = select(*list(versions.columns)[:-1]).where(
         versions.c.workflow_id == workflow_id, versions.c.version_number.is_not(None)
     )
     page = fetch_page(connection, query, versions.c.version_number, request)
     return Page([Version(*row) for row in page.items], page.next_cursor)
+
+
+def list_grants(connection: Connection, workflow_id: str, request: PageRequest) -> Page[tuple[str, list[Permission]]]:
+    query = select(grants.c.subject, grants.c.permissions).where(grants.c.workflow_id == workflow_id)
+    page = fetch_page(connection, query, grants.c.subject, request, newest_first=False)
+    return Page([(row.subject, row.permissions) for row in page.items], page.next_cursor)
+
+
+def get_grant(connection: Connection, workflow_id: str, subject: str) -> list[Permission]:
+    query = select(grants.c.permissions).where(grants.c.workflow_id == workflow_id, grants.c.subject == subject)
+    return connection.scalar(query) or []
 
 
 def set_grant(connection: Connection, workflow_id: str, subject: str, permissions: Sequence[Permission]) -> None:

@@ -133,7 +133,7 @@ class Stretch:
 
     async def _may_call(self, caller: Program, child: Program) -> bool:
         publisher = await self._store.find_user(caller.publisher_id)
-        workflow = await self._store.find_workflow(child.workflow_id)
+        workflow = await self._store.find_workflow(child.workflow_id, publisher) if publisher else None
         return bool(publisher and workflow and "run" in workflow.permissions_of(publisher))
 
     def _interrupt(self) -> None:

@@ -1,6 +1,6 @@
 """A graph's own node that Coze has no form for. It travels as JSON in a Code node, which Coze's page leaves intact."""
 
-import json
+import msgspec
 
 from deertrail import jsontext
 from deertrail.coze import kinds
@@ -17,7 +17,7 @@ _HEADING = f'{kinds.KEPT_MARK} keep this line. "ports" gives the ports of the ed
 
 def as_code(node: dict[str, Json], ports: dict[str, list[str | None]]) -> str:
     held = without(node, "position", "name") | ({"ports": ports} if ports else {})
-    return _HEADING + json.dumps(held, ensure_ascii=False, indent=2)
+    return _HEADING + msgspec.json.format(jsontext.dumps(held), indent=2)
 
 
 def _held(node: Node) -> dict[str, Json]:
