@@ -1,18 +1,20 @@
-"""Working nodes: slots, attempts, timeouts, and what to do when nobody knows whether a write went through."""
+"""Working nodes: attempts, timeouts, and what to do when nobody knows whether a write went through."""
 
 import asyncio
+import math
 import random
 import time
-from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from functools import cache
 from typing import Any
 
 from deertrail.engine.nodes import WorkNode
 from deertrail.engine.records import CURRENT_EXECUTION, Answer, Execution, Question
+from deertrail.engine.slots import Slots
 from deertrail.engine.visit import Visit
 from deertrail.engine.work import Attempt
 from deertrail.errors import Code, NoAnswerError, WorkflowError, unexpected
+from deertrail.graph.expressions import LongWorkError, briefly
 from deertrail.graph.nodetype import Retry
 from deertrail.graph.results import NodeResult
 
@@ -24,30 +26,11 @@ def _default_retry(attempts: int) -> Retry:
     return Retry.model_construct(max_attempts=attempts)
 
 
-class Slots:
-    """The jobs of one run. Only an attempt holds a slot: waiting out a backoff or for a person does not."""
-
-    def __init__(self, count: int, advance: Callable[[], None]) -> None:
-        self.free = count
-        self.waiting: deque[Job] = deque()
-        self.busy: dict[Job, asyncio.Task[None]] = {}
-        self.advance = advance
-
-    def stop(self, affected: Callable[[Visit], bool], *, spare_writes: bool) -> list[asyncio.Task[None]]:
-        """Stops jobs, and returns the tasks that have yet to end."""
-        self.waiting = deque(job for job in self.waiting if not affected(job.visit))
-        stopping = {job: task for job, task in self.busy.items() if affected(job.visit)}
-        for job, task in stopping.items():
-            job.stopped = True
-            if not (spare_writes and job.is_writing):
-                task.cancel()
-        return list(stopping.values())
-
-
 class Job:
     def __init__(self, visit: Visit, kind: WorkNode[Any], slots: Slots, failures: int) -> None:
         self.visit = visit
-        self.stopped = False
+        self.stopped = self.overdue = False
+        self.due_at = math.inf
         self._kind = kind
         self._config = visit.step.config
         self._slots = slots
@@ -73,11 +56,28 @@ class Job:
 
     def start(self) -> None:
         """Takes a slot. The start is recorded at once, so that it shares a commit with what led to it."""
-        inputs = self._kind.prepare(self._config, self.visit.scope)
-        execution = self.visit.begin(inputs, unsure=not self._kind.idempotent(self._config))
+        try:
+            inputs = briefly(self._kind.prepare, self._config, self.visit.scope)
+        except LongWorkError:
+            self._spawn(self._prepare_apart())
+        else:
+            self._spawn(self._attempt(self._begin(inputs), inputs))
         self._slots.free -= 1
         self._holds_slot = True
-        self._spawn(self._attempt(execution, inputs))
+
+    def _begin(self, inputs: dict[str, Any]) -> Execution:
+        return self.visit.begin(inputs, unsure=not self._kind.idempotent(self._config))
+
+    async def _prepare_apart(self) -> None:
+        try:
+            inputs = await asyncio.to_thread(self._kind.prepare, self._config, self.visit.scope)
+            execution = self._begin(inputs)
+        except Exception as fault:  # noqa: BLE001 - a fault in one node must end that node, not the worker
+            self._release()
+            self.visit.fail(unexpected(fault))
+            self._slots.advance()
+        else:
+            await self._attempt(execution, inputs)
 
     def _queue(self) -> None:
         if self._slots.free > 0 and not self._slots.waiting:
@@ -131,18 +131,22 @@ class Job:
             self._slots.advance()
 
     async def _perform(self, inputs: dict[str, Any], work: Attempt) -> NodeResult | WorkflowError:
+        self.due_at, self.overdue = time.monotonic() + work.timeout_seconds, False
+        self._slots.check_at(self.due_at)
         try:
-            async with asyncio.timeout(work.timeout_seconds) as deadline:
-                return await self._kind.perform(self._config, inputs, work)
+            return await self._kind.perform(self._config, inputs, work)
         except WorkflowError as error:
             return error
+        except asyncio.CancelledError:
+            if not self.overdue or self._slots.busy[self].uncancel():
+                raise
         except Exception as fault:  # noqa: BLE001 - a fault in one node must end that node, not the worker
-            if not deadline.expired():
+            if not self.overdue:
                 return unexpected(fault, NoAnswerError)
-            message = (
-                f"The node took longer than {work.timeout_seconds:g} s. Raise its timeoutSeconds if it needs more."
-            )
-            return NoAnswerError(Code.TIMEOUT, message, retryable=True)
+        finally:
+            self.due_at = math.inf
+        message = f"The node took longer than {work.timeout_seconds:g} s. Raise its timeoutSeconds if it needs more."
+        return NoAnswerError(Code.TIMEOUT, message, retryable=True)
 
     def _succeeded(self, execution: Execution, result: NodeResult) -> None:
         wrote, execution.unsure = execution.unsure, False

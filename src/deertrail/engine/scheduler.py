@@ -12,13 +12,15 @@ from functools import partial
 from typing import Any, cast
 
 from deertrail.engine.host import Host
-from deertrail.engine.jobs import Job, Slots
+from deertrail.engine.jobs import Job
 from deertrail.engine.nodes import PureNode, Runnable, WorkNode
 from deertrail.engine.records import OPEN_STATUSES, Answer, RunState
 from deertrail.engine.scope import Call, Scope
+from deertrail.engine.slots import Slots
 from deertrail.engine.visit import ControlNode, Visit
 from deertrail.errors import Code, WorkflowError, over_limit, unexpected
 from deertrail.graph.caps import capped, where_to_raise
+from deertrail.graph.expressions import LongWorkError, briefly
 from deertrail.graph.plan import LOOP
 from deertrail.graph.results import NodeResult
 from deertrail.jsontext import Json
@@ -113,8 +115,8 @@ class Scheduler:
             chore.cancel()
         if tasks:
             await asyncio.wait(tasks)
+        self._slots.close()
         # These refer back here, and would keep the run's values until the next garbage collection.
-        self._slots.advance = lambda: None
         for held in (self._replay, self._fresh, self.questions):
             held.clear()
 
@@ -296,13 +298,26 @@ class Scheduler:
         elif visit.verdict:
             visit.verdict.decide(visit)
         elif isinstance(kind, PureNode):
-            inputs, result = kind.compute(step.config, visit.scope, sources)
-            visit.resume(inputs)
-            visit.complete(result)
+            self._compute(visit, kind, sources)
         elif isinstance(kind, WorkNode):
             Job(visit, kind, self._slots, self._failures.get(visit.path, 0)).launch()
         else:
             cast(ControlNode[Any], kind).launch(step.config, visit)
+
+    def _compute(self, visit: Visit, kind: PureNode[Any], sources: list[str]) -> None:
+        try:
+            computed = briefly(kind.compute, visit.step.config, visit.scope, sources)
+        except LongWorkError:
+            self._chore(self._compute_apart(visit, partial(kind.compute, visit.step.config, visit.scope, sources)))
+        else:
+            visit.computed(*computed)
+
+    async def _compute_apart(self, visit: Visit, compute: Callable[[], tuple[Json, NodeResult]]) -> None:
+        """Nothing is recorded meanwhile, so after a pause or a crash it is simply computed again."""
+        try:
+            self.soon(visit, partial(visit.computed, *await asyncio.to_thread(compute)))
+        except Exception as fault:  # noqa: BLE001 - a fault in one node must end that node, not the worker
+            self.soon(visit, partial(visit.fail, unexpected(fault)))
 
     def _count_step(self, visit: Visit) -> bool:
         self._steps += 1

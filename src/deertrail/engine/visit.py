@@ -68,6 +68,10 @@ class Visit:
         if not self._open_execution():
             self.begin(inputs)
 
+    def computed(self, inputs: Json, result: NodeResult) -> None:
+        self.resume(inputs)
+        self.complete(result)
+
     def complete(self, result: NodeResult) -> None:
         self.end("completed", result=result)
         self.run.settle(self, result)

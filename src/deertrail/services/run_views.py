@@ -163,7 +163,7 @@ async def until_at_rest(deps: Deps, access: RunAccess, watch: Watch, seconds: fl
         if watch.last_seq < access.run.last_seq:
             watch.learn(News(access.run.id, access.run.last_seq, access.run.status))
         while watch.status not in AT_REST and clock() < deadline and not deps.store.hub.closing:
-            await watch.changed(deadline)
+            await watch.changed(deadline, status_only=True)
         access = await refreshed(deps, access)
         watch.learn(News(access.run.id, access.run.last_seq, access.run.status))
     return access

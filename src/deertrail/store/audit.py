@@ -15,12 +15,17 @@ SYSTEM = "(system)"
 """The actor of what nobody asked for. No user can have this id."""
 
 
+def row(
+    actor_id: str, action: str, summary: Json, workflow_id: str | None = None, run_id: str | None = None
+) -> tuple[Any, ...]:
+    """The summary holds names, hashes and counts, never secrets or row data."""
+    return new_id("aud"), now(), actor_id, action, workflow_id, run_id, summary
+
+
 def entry(
     actor_id: str, action: str, summary: Json, workflow_id: str | None = None, run_id: str | None = None
 ) -> dict[str, Any]:
-    """The summary holds names, hashes and counts, never secrets or row data."""
-    values = (new_id("aud"), now(), actor_id, action, workflow_id, run_id, summary)
-    return dict(zip(_COLUMNS, values, strict=True))
+    return dict(zip(_COLUMNS, row(actor_id, action, summary, workflow_id, run_id), strict=True))
 
 
 def record(
@@ -70,7 +75,7 @@ def search(connection: Connection, wanted: Search, request: PageRequest) -> Page
     if wanted.until is not None:
         query = query.where(audit.c.id < first_id("aud", wanted.until + 1), audit.c.at < wanted.until)
     page = fetch_page(connection, query, audit.c.id, request)
-    return Page([Record(*row) for row in page.items], page.next_cursor)
+    return Page([Record(*each) for each in page.items], page.next_cursor)
 
 
 _COLUMNS = audit.columns.keys()

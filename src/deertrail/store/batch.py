@@ -1,6 +1,8 @@
 """The journal's one hot write, as far as it is the same on every database. It bypasses SQLAlchemy for speed."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -40,14 +42,17 @@ class Batch(msgspec.Struct, gc=False):
 
 FENCE_CHANGES = """
     last_seq = runs.last_seq + {event_count}, batch = {batch},
-    status = CASE WHEN {finished_at} IS NULL THEN runs.status ELSE 'completed' END,
     recoveries = CASE WHEN {progressed} THEN 0 ELSE runs.recoveries END,
     active_ms = {active_ms}, input_tokens = {input_tokens}, output_tokens = {output_tokens}, cost_usd = {cost_usd},
     started_at = COALESCE(runs.started_at, {started_at}), output = {output}, finished_at = {finished_at}"""
 
+STATUS_CHANGE = ", status = CASE WHEN {finished_at} IS NULL THEN runs.status ELSE 'completed' END"
+"""Apart, since SQLite rewrites the index of a column that is merely named."""
+
 FENCE_GUARD = """
     runs.id = {run_id} AND runs.epoch = {epoch} AND runs.batch = {batch} - 1
-    AND (runs.status = 'running' OR (runs.status = 'cancel_requested' AND {stopping}))"""
+    AND CASE runs.status WHEN 'running' THEN TRUE WHEN 'cancel_requested' THEN {stopping} ELSE FALSE END"""
+"""The CASE keeps a planner from finding the run by its status, among all the runs that have had it."""
 
 _execution_columns = tables.executions.columns.keys()
 
@@ -74,15 +79,17 @@ def standard_conflict_clause(table: Table) -> str:
 class StatementWriter:
     """Writes batches through a DB-API cursor, statement by statement, inside the caller's transaction."""
 
-    def __init__(self, named: str, positional: str, quote: str, conflict_clause: Callable[[Table], str]) -> None:
-        """`named` is the driver's placeholder for a named parameter, with `{}` for the name."""
-        changes, guard = (fence_sql(template, named.format) for template in (FENCE_CHANGES, FENCE_GUARD))
-        self._update = f"UPDATE runs SET {changes} WHERE {guard}"
-        self._last_seq = f"SELECT last_seq FROM runs WHERE id = {positional}"
+    def __init__(self, mark: str, quote: str, conflict_clause: Callable[[Table], str]) -> None:
+        """`mark` is the driver's placeholder."""
+        self._updates = {}
+        for ends in (False, True):
+            template = f"UPDATE runs SET {FENCE_CHANGES}{STATUS_CHANGE if ends else ''} WHERE {FENCE_GUARD}"
+            self._updates[ends] = fence_sql(template, lambda _: mark), attrgetter(*re.findall(r"{(\w+)}", template))
+        self._last_seq = f"SELECT last_seq FROM runs WHERE id = {mark}"
         self._inserts = {}
         for table in tables.metadata.tables.values():
             names = ", ".join(f"{quote}{column.name}{quote}" for column in table.columns)
-            marks = ", ".join([positional] * len(table.columns))
+            marks = ", ".join([mark] * len(table.columns))
             self._inserts[table] = f"INSERT INTO {table.name} ({names}) VALUES ({marks}) {conflict_clause(table)}"
 
     def write(self, cursor: Any, batches: Iterable[Batch]) -> dict[str, int]:
@@ -90,7 +97,8 @@ class StatementWriter:
         rows: Rows = {tables.events: []}
         for batch in batches:
             run_id = batch.fence.run_id
-            cursor.execute(self._update, msgspec.structs.asdict(batch.fence))
+            update, parameters = self._updates[batch.fence.finished_at is not None]
+            cursor.execute(update, parameters(batch.fence))
             if cursor.rowcount:
                 cursor.execute(self._last_seq, (run_id,))
                 last_seq = last_seqs[run_id] = cursor.fetchall()[0][0]

@@ -1,6 +1,6 @@
 """Column types, ids and clocks that mean the same on all three databases."""
 
-import secrets
+import os
 import time
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -70,7 +70,7 @@ def iso(millis: int) -> str:
 
 def new_id(prefix: str) -> str:
     """Ids sort by the time at which they were made, so they also serve as cursors."""
-    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(6)}"
+    return f"{prefix}_{time.time_ns() // 1000:014x}{os.urandom(6).hex()}"
 
 
 def first_id(prefix: str, millis: int) -> str:

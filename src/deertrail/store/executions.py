@@ -144,8 +144,3 @@ def cancel_open(connection: Connection, run_id: str, at: int) -> list[Event]:
         connection.execute(executions.update().where(*still_open).values(status="cancelled", finished_at=at))
     ended = (msgspec.structs.replace(StoredExecution(*row), status="cancelled", finished_at=at) for row in rows)
     return [ending_event(stored.restored(None)) for stored in ended]
-
-
-def add_executions(connection: Connection, stored: Sequence[StoredExecution]) -> None:
-    if stored:
-        connection.execute(executions.insert(), [msgspec.structs.asdict(each) for each in stored])

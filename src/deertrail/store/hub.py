@@ -15,6 +15,13 @@ QUICK_POLL_SECONDS = 0.04
 SLOW_POLL_SECONDS = 0.5
 
 
+def _wake(waiters: list[asyncio.Future[None]]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)
+    waiters.clear()
+
+
 class Watch:
     """One run, shared by all its readers here. A reader that falls behind its ring goes to the database."""
 
@@ -25,38 +32,39 @@ class Watch:
         self.readers = 0
         self._recent_bytes = 0
         self._waiters: list[asyncio.Future[None]] = []
+        self._status_waiters: list[asyncio.Future[None]] = []
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
 
     def learn(self, news: News) -> None:
         if news.last_seq < self.last_seq or (news.last_seq, news.status) == (self.last_seq, self.status):
             return
+        if news.status != self.status:
+            _wake(self._status_waiters)
         self.last_seq, self.status = news.last_seq, news.status
         for chunk in news.chunks:
             self._recent.append(chunk)
             self._recent_bytes += len(chunk.body)
         while self._recent_bytes > RECENT_BYTES:
             self._recent_bytes -= len(self._recent.popleft().body)
-        self.wake()
+        _wake(self._waiters)
 
     def chunks_after(self, seq: int) -> list[Chunk]:
         """What the ring has, which may not reach back that far."""
         return list(takewhile(lambda chunk: chunk.last_seq > seq, reversed(self._recent)))[::-1]
 
     def wake(self) -> None:
-        waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
-            if not waiter.done():
-                waiter.set_result(None)
+        _wake(self._waiters)
+        _wake(self._status_waiters)
 
-    def changed(self, deadline: float) -> Awaitable[None]:
+    def changed(self, deadline: float, *, status_only: bool = False) -> Awaitable[None]:
         """Ends at the next news, and at the latest when the loop's clock reaches the deadline."""
         loop = asyncio.get_running_loop()
         # Readers wait many times a second, mostly with the same deadline, so they share one timer.
         if self._alarm is None or deadline < self._alarm_at:
             self.silence()
             self._alarm, self._alarm_at = loop.call_at(deadline + 0.001, self._ring), deadline
-        self._waiters.append(waiter := loop.create_future())
+        (self._status_waiters if status_only else self._waiters).append(waiter := loop.create_future())
         return waiter
 
     def silence(self) -> None:

@@ -80,7 +80,8 @@ class Recorder:
             data, size = self.packer.pack(result.data, "The node's result")
             shown = self._preview("output", result.data, data, size)
             if result.messages or result.artifacts or result.metadata or result.warnings:
-                extras, _ = self.packer.pack({name: getattr(result, name) for name in EXTRAS}, "The node's result")
+                parts = {name: part for name in EXTRAS if (part := getattr(result, name))}
+                extras, _ = self.packer.pack(parts, "The node's result")
         execution.finished_at = now()
         execution.started_at = execution.started_at or execution.finished_at
         self._log.put(execution)[2:] = data, extras
@@ -131,9 +132,7 @@ class Recorder:
     def audit(self, execution: Execution, action: str, summary: Mapping[str, Json]) -> None:
         monitoring.audited(action, summary)
         run, text = self._run, jsontext.dumps({"path": execution.path, **summary})
-        self._log.add_row(
-            tables.audit, tuple(audit.entry(run.owner_id, action, text, run.workflow_id, run.id).values())
-        )
+        self._log.add_row(tables.audit, audit.row(run.owner_id, action, text, run.workflow_id, run.id))
 
     def artifact_created(self, execution: Execution, artifact: Artifact) -> None:
         names = jsontext.dumps(artifact.name), jsontext.dumps(artifact.mime_type)

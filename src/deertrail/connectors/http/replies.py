@@ -6,10 +6,10 @@ import re
 import time
 from email.message import Message
 from email.utils import collapse_rfc2231_value, mktime_tz, parsedate_tz
+from functools import lru_cache
 from http.client import responses
+from typing import Literal, NamedTuple
 from urllib.parse import unquote
-
-from aiohttp.helpers import parse_mimetype
 
 from deertrail import jsontext
 from deertrail.connectors.http.wire import Answer
@@ -22,10 +22,35 @@ from deertrail.nodes.http import HttpReply, ResponseType
 _JSON = re.compile(r"\w+/(x-|.+\+)?json")
 _TEXT = re.compile(r"text/.*|application/(xml|.+\+xml|(x-)?(javascript|yaml|ndjson|www-form-urlencoded)|jsonl|csv)")
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
+_CHARSET = re.compile(r';\s*charset\s*=[ "]*([^ ";]+)', re.IGNORECASE)
 # Servers that declare a national charset commonly use its later extensions.
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "ascii": "utf-8-sig", "utf-8": "utf-8-sig"}
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "ascii": "utf-8"}
 _NOT_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 _PREVIEW_LENGTH = 2000
+
+
+class _ContentType(NamedTuple):
+    media_type: str
+    kind: Literal["json", "text"] | None
+    charset: str
+    codec: str | None
+
+
+@lru_cache(maxsize=256)
+def _content_type(header: str) -> _ContentType:
+    media_type = header.partition(";")[0].strip().lower()
+    charset = declared[1] if (declared := _CHARSET.search(header)) else "UTF-8"
+    try:
+        codec = None if (name := codecs.lookup(charset).name) in _NOT_CHARSETS else _SUPERSETS.get(name, name)
+    except (LookupError, ValueError):
+        codec = None
+    if _JSON.fullmatch(media_type):
+        return _ContentType(media_type, "json", charset, codec)
+    return _ContentType(media_type, "text" if _TEXT.fullmatch(media_type) else None, charset, codec)
+
+
+def _type_of(answer: Answer) -> _ContentType:
+    return _content_type(answer.headers.get("Content-Type", "")[:1000])
 
 
 def read(answer: Answer, wanted: ResponseType, scrubber: Scrubber, max_depth: int) -> HttpReply:
@@ -53,38 +78,30 @@ def read(answer: Answer, wanted: ResponseType, scrubber: Scrubber, max_depth: in
 
 
 def _kind(answer: Answer) -> str | None:
-    media_type = _media_type(answer)
-    if _JSON.fullmatch(media_type):
-        return "json"
-    if answer.headers.get("Content-Disposition", "").lower().startswith("attachment"):
+    media_type, kind, _, _ = _type_of(answer)
+    if kind != "json" and answer.headers.get("Content-Disposition", "").lower().startswith("attachment"):
         return "file" if answer.content else None
-    if _TEXT.fullmatch(media_type):
-        return "text"
-    if not answer.content:
-        return None
+    if kind or not answer.content:
+        return kind
     return "file" if media_type else "text"
 
 
-def _media_type(answer: Answer) -> str:
-    return answer.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-
-
 def _text(answer: Answer) -> str:
-    declared = parse_mimetype(answer.headers.get("Content-Type", "")).parameters.get("charset") or "UTF-8"
+    _, _, charset, codec = _type_of(answer)
     try:
-        if (codec := codecs.lookup(declared).name) not in _NOT_CHARSETS:
-            return answer.content.decode(_SUPERSETS.get(codec, codec)).removeprefix("\ufeff")
+        if codec:
+            return answer.content.decode(codec).removeprefix("\ufeff")
     except (LookupError, ValueError):
         pass
     raise WorkflowError(
         Code.HTTP_FAILED,
-        f"{answer.target.host} answered {answer.status}, but its text cannot be read as {declared[:40]!a}. "
+        f"{answer.target.host} answered {answer.status}, but its text cannot be read as {charset[:40]!a}. "
         'Set "responseType" to "file", and read that with an extract node and its "encoding".',
     )
 
 
 def _file(answer: Answer, scrubber: Scrubber, warnings: list[str]) -> File:
-    media_type = scrubber.text(_media_type(answer))
+    media_type = scrubber.text(_type_of(answer).media_type)
     if not _MEDIA_TYPE.fullmatch(media_type):
         media_type = "application/octet-stream"
     content = scrubber.bytes(answer.content)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_plus, urlencode
 
@@ -11,7 +10,8 @@ from yarl import URL
 
 from deertrail.connectors.http.policy import denied
 
-_WHOLE = re.compile(r"(https?://[^/?]*)([^?]*)\??(.*)", re.IGNORECASE)
+_WHOLE = re.compile(r"(https?://[^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_UNSENDABLE = re.compile(r"[^!-~]+")
 _NAMES_A_HOST = re.compile(r"([a-z][a-z0-9+.-]*:)?//", re.IGNORECASE)
 _HOST = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]*")
 _SEPARATOR = re.compile(r"[/\\]")
@@ -46,12 +46,10 @@ class Target(NamedTuple):
 
 
 def parse(url: str) -> Target:
-    """Encodes only what a request line cannot hold: spaces, control characters and anything outside ASCII."""
-    match = _WHOLE.fullmatch(url.partition("#")[0].replace("\n", "%0A"))
+    match = _WHOLE.fullmatch(url)
     if not match:
         raise denied('The URL must start with "https://" or "http://", or the node must have a "dataSourceId".')
-    origin, path, query = match.groups()
-    return Target(*_parse_origin(origin), _sendable(path) or "/", _sendable(query))
+    return _on(*_parse_origin(match[1]), match[2])
 
 
 def resolve(url: str, base: Target) -> Target:
@@ -60,7 +58,17 @@ def resolve(url: str, base: Target) -> Target:
         return parse(url)
     if not url or url[0] in "?#":
         return parse(f"{base}{url}")
-    return parse(f"{base.origin}{base.path.rstrip('/')}/{url.removeprefix('/')}")
+    return _on(base.origin, base.host, f"{base.path.rstrip('/')}/{url.removeprefix('/')}")
+
+
+def _on(origin: str, host: str, rest: str) -> Target:
+    """Encodes only what a request line cannot hold: spaces, control characters and anything outside ASCII."""
+    path, _, query = _UNSENDABLE.sub(_encoded, rest.partition("#")[0]).partition("?")
+    return Target(origin, host, path or "/", query)
+
+
+def _encoded(unsendable: re.Match[str]) -> str:
+    return quote(unsendable[0], errors="surrogateescape")
 
 
 @lru_cache(maxsize=1024)
@@ -68,16 +76,12 @@ def _parse_origin(origin: str) -> tuple[str, str]:
     if "@" in origin:
         raise denied("A URL may not hold a user name or a password. Keep them in a data source's `auth`.")
     try:
-        parsed = URL(origin)
+        parsed = URL(origin.replace("\n", "%0A"))
         if _HOST.fullmatch(host := parsed.raw_host or "") and parsed.port:
             return str(parsed.origin()), host
     except ValueError:
         pass
     raise denied("The URL has no valid host and port. It should start like https://api.example.com/.")
-
-
-def _sendable(text: str) -> str:
-    return quote(text, safe=punctuation, errors="surrogateescape")
 
 
 def _climbs(path: str) -> bool:

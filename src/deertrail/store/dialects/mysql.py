@@ -28,7 +28,7 @@ def _conflict_clause(table: Table) -> str:
     return "ON DUPLICATE KEY UPDATE " + ", ".join(f"`{name}` = VALUES(`{name}`)" for name in names)
 
 
-_writer = StatementWriter("%({})s", "%s", "`", _conflict_clause)
+_writer = StatementWriter("%s", "`", _conflict_clause)
 
 
 class MySql(DatabaseServer):

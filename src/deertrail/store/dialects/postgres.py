@@ -2,23 +2,35 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import asyncpg
 import msgspec
-from sqlalchemy import URL, Connection, Table
+from sqlalchemy import URL, Column, Connection, Table
 from sqlalchemy.dialects import postgresql
 
+from deertrail import jsontext
 from deertrail.store import tables
-from deertrail.store.batch import FENCE_CHANGES, FENCE_GUARD, Batch, Fence, fence_sql, standard_conflict_clause
+from deertrail.store.batch import (
+    FENCE_CHANGES,
+    FENCE_GUARD,
+    STATUS_CHANGE,
+    Batch,
+    Fence,
+    fence_sql,
+    standard_conflict_clause,
+)
 from deertrail.store.database import CHANNEL, DatabaseDownError
 from deertrail.store.dialects.server import DatabaseServer
 
 SCHEMA_LOCK = 0x64656572
 _PASSING_STATES = ("08", "25006", "25P03", "28", "3D", "40", "53", "55P03", "57", "58")
+# The plan is made once, perhaps while the tables are still empty. It must find each run by its key all the same.
+_BY_KEY = {f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material", "memoize")}
+_BY_KEY["plan_cache_mode"] = "force_generic_plan"
 _FENCE_TYPES = {str: "text", int: "bigint", bool: "boolean", float: "float8"}
 
 
@@ -46,21 +58,17 @@ class Postgres(DatabaseServer):
         return isinstance(cause, OSError) or str(getattr(cause, "sqlstate", "")).startswith(_PASSING_STATES)
 
     async def append(self, batches: Sequence[Batch]) -> dict[str, int]:
-        rows: dict[Table, list[tuple[Any, ...]]] = {tables.events: []}
-        for batch in batches:
-            run = (batch.fence.run_id,)
-            rows[tables.events] += [run + run + chunk for chunk in batch.chunks]
-            for table, more in batch.rows.items():
-                rows.setdefault(table, []).extend([run + row for row in more])
-        present = tuple(table for table in _tables() if rows.get(table))
-        arrays = list(zip(*(msgspec.structs.astuple(batch.fence) for batch in batches), strict=True))
-        for table in present:
-            arrays += zip(*rows[table], strict=True)
+        present = tuple(table for table in _tables() if any(batch.rows.get(table) for batch in batches))
+        given = [
+            (*msgspec.structs.astuple(batch.fence), batch.chunks, *[batch.rows.get(table, ()) for table in present])
+            for batch in batches
+        ]
+        large = [(batch.fence.run_id, *row) for batch in batches for row in batch.rows.get(tables.large_values, ())]
+        statement = _statement(present, has_large_values=bool(large))
         try:
             if self._journal is None or self._journal.is_closed():
-                # The plan is made once, perhaps while the tables are still empty.
-                self._journal = await self._connect(enable_seqscan="off", plan_cache_mode="force_generic_plan")
-            return dict(await self._journal.fetch(_statement(present), *arrays))
+                self._journal = await self._connect(**_BY_KEY)
+            return dict(await self._journal.fetch(statement, jsontext.dumps(given), *zip(*large, strict=True)))
         except Exception as fault:
             if not self._is_down(fault):
                 raise
@@ -96,34 +104,44 @@ class Postgres(DatabaseServer):
 
 @cache
 def _tables() -> list[Table]:
-    return list(tables.metadata.tables.values())
+    return [table for table in tables.metadata.tables.values() if table not in (tables.events, tables.large_values)]
+
+
+def _type_of(column: Column[Any]) -> str:
+    return column.type.compile(postgresql.dialect()).partition("(")[0]  # type: ignore[no-untyped-call]
+
+
+def _insert(table: Table, values: Iterable[str], source: str) -> str:
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    insert = f"INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} FROM {source}"
+    return f"to_{table.name} AS ({insert} {standard_conflict_clause(table)})"
 
 
 @cache
-def _statement(present: tuple[Table, ...]) -> str:
-    numbers = iter(range(1, 1000))
+def _statement(present: tuple[Table, ...], *, has_large_values: bool) -> str:
+    """$1 is a JSON list with a list for each run: its fence's fields, its chunks, then its rows for each table.
 
-    def unnest(alias: str, columns: list[tuple[str, str]]) -> str:
-        arrays = ", ".join(f"${next(numbers)}::{type}[]" for _, type in columns)
-        return f"""unnest({arrays}) AS {alias}({", ".join(f'"{name}"' for name, _ in columns)})"""
-
-    fields = [
-        (field.name, _FENCE_TYPES[getattr(field.type, "__args__", (field.type,))[0]])
-        for field in msgspec.structs.fields(Fence)
-    ]
-    changes, guard = (fence_sql(template, "given.{}".format) for template in (FENCE_CHANGES, FENCE_GUARD))
-    parts = [
-        f"fence AS (UPDATE runs SET {changes} FROM {unnest('given', fields)} WHERE {guard} RETURNING id, last_seq)"
-    ]
-    for table in present:
-        columns = [(each.name, each.type.compile(postgresql.dialect()).split("(")[0]) for each in table.columns]  # type: ignore[no-untyped-call]
-        values = [f'given."{name}"' for name, _ in columns]
+    The driver takes three times as long to encode an array for each column. Large values do go as such arrays, which
+    need no escaping and hold more than `jsonb` can.
+    """
+    fields = {
+        field.name: f"(given->>{at})::{_FENCE_TYPES[getattr(field.type, '__args__', (field.type,))[0]]}"
+        for at, field in enumerate(msgspec.structs.fields(Fence))
+    }
+    changes, guard = (
+        fence_sql(template, fields.__getitem__) for template in (FENCE_CHANGES + STATUS_CHANGE, FENCE_GUARD)
+    )
+    update = f"UPDATE runs SET {changes} FROM jsonb_array_elements($1) AS given WHERE {guard}"
+    parts = [f"fence AS ({update} RETURNING id, last_seq, given)"]
+    for at, table in enumerate((tables.events, *present), len(fields)):
+        values = [f"(item->>{place})::{_type_of(column)}" for place, column in enumerate(table.columns)]
         if table is tables.events:
-            values[1] = "fence.last_seq - given.last_seq"
-        names = ", ".join(f'"{name}"' for name, _ in columns)
-        parts.append(
-            f"to_{table.name} AS (INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} "
-            f"FROM {unnest('given', [('fenced_by', 'text'), *columns])} JOIN fence ON fence.id = given.fenced_by "
-            f"{standard_conflict_clause(table)})"
-        )
+            values = ["fence.id", "fence.last_seq - (item->>0)::integer", "item->>1"]
+        parts.append(_insert(table, values, f"fence, jsonb_array_elements(fence.given->{at}) AS item"))
+    if has_large_values:
+        columns = tables.large_values.columns
+        arrays = ", ".join(f"${number}::{_type_of(column)}[]" for number, column in enumerate(columns, 3))
+        values = [f"c{at}" for at in range(len(columns))]
+        source = f"unnest($2::text[], {arrays}) AS part(run_id, {', '.join(values)})"
+        parts.append(_insert(tables.large_values, values, f"{source} WHERE run_id IN (SELECT id FROM fence)"))
     return f"WITH {', '.join(parts)} SELECT id, last_seq FROM fence"

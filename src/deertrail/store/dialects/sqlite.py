@@ -1,7 +1,8 @@
 """SQLite, in WAL with full synchronisation.
 
 A write's statements run on the event loop, where they only touch the page cache; on a thread, each would wait for
-the GIL again. Its commit, which waits for the disk, runs on a thread, so a slow disk stalls no stream.
+the GIL again. Its commit, which waits for the disk, runs on a thread, so a slow disk stalls no stream. The exception is
+a lone run's small commit on a disk that has lately been quick: the hand-over would take longer than the commit.
 """
 
 import asyncio
@@ -17,13 +18,15 @@ from typing import cast
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import OperationalError
 
+from deertrail.store import tables
 from deertrail.store.batch import Batch, StatementWriter, standard_conflict_clause
 from deertrail.store.database import Database, DatabaseDownError, P, Query, T
 
 BUSY_SECONDS = 30
 READERS = 4
+QUICK_COMMIT_SECONDS = 0.001
 
-_writer = StatementWriter(":{}", "?", '"', standard_conflict_clause)
+_writer = StatementWriter("?", '"', standard_conflict_clause)
 _PASSING = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -61,6 +64,8 @@ class Sqlite(Database):
             hide_parameters=True,
         )
         self._turn = asyncio.Lock()
+        self._commit_seconds = QUICK_COMMIT_SECONDS
+        """What the slowest recent commit took. It is halved with each one since."""
         self._committer = ThreadPoolExecutor(1, "sqlite-commit")
         self._readers = ThreadPoolExecutor(READERS, "sqlite-read")
 
@@ -104,18 +109,27 @@ class Sqlite(Database):
         with _explained():
             return query(self._looking, *args, **kwargs)
 
-    async def _write(self, query: Callable[[Connection], T]) -> T:
+    async def _write(self, query: Callable[[Connection], T], *, is_small: bool = False) -> T:
         async with self._turn:
-            with _explained():
+            try:
                 await self._begin()
-                try:
-                    result = query(self._writing)
-                    await asyncio.get_running_loop().run_in_executor(self._committer, self._driver.commit)
-                except BaseException:
+                result = query(self._writing)
+                if is_small and self._commit_seconds < QUICK_COMMIT_SECONDS:
+                    self._commit()
+                else:
+                    await asyncio.get_running_loop().run_in_executor(self._committer, self._commit)
+            except BaseException:
+                if "_driver" in self.__dict__:  # Or else it could not even be opened.
                     with suppress(sqlite3.Error):
                         self._driver.rollback()
+                with _explained():
                     raise
         return result
+
+    def _commit(self) -> None:
+        began = time.perf_counter()
+        self._driver.commit()
+        self._commit_seconds = max(time.perf_counter() - began, self._commit_seconds / 2)
 
     async def _begin(self) -> None:
         deadline, pause = time.monotonic() + BUSY_SECONDS, 0.001
@@ -130,7 +144,8 @@ class Sqlite(Database):
                 return
 
     async def append(self, batches: Sequence[Batch]) -> dict[str, int]:
-        return await self._write(lambda _: _writer.write(self._driver.cursor(), batches))
+        is_small = len(batches) == 1 and tables.large_values not in batches[0].rows
+        return await self._write(lambda _: _writer.write(self._driver.cursor(), batches), is_small=is_small)
 
     async def change_schema(self, change: Callable[[Connection], None]) -> None:
         await self._write(change)

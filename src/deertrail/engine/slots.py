@@ -1,0 +1,71 @@
+"""The jobs of one run: which may go, which wait, and which have had their time."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from deertrail.engine.visit import Visit
+
+
+class Occupant(Protocol):
+    visit: Visit
+    stopped: bool
+    due_at: float
+    """When its attempt's time is up, by the monotonic clock; infinite outside an attempt."""
+    overdue: bool
+
+    @property
+    def is_writing(self) -> bool: ...
+
+    def start(self) -> None: ...
+
+
+class Slots:
+    """Only an attempt holds a slot: waiting out a backoff or for a person does not."""
+
+    def __init__(self, count: int, advance: Callable[[], None]) -> None:
+        self.free = count
+        self.waiting: deque[Occupant] = deque()
+        self.busy: dict[Occupant, asyncio.Task[None]] = {}
+        self.advance = advance
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = math.inf
+
+    def stop(self, affected: Callable[[Visit], bool], *, spare_writes: bool) -> list[asyncio.Task[None]]:
+        """Stops jobs, and returns the tasks that have yet to end."""
+        self.waiting = deque(job for job in self.waiting if not affected(job.visit))
+        stopping = {job: task for job, task in self.busy.items() if affected(job.visit)}
+        for job, task in stopping.items():
+            job.stopped = True
+            if not (spare_writes and job.is_writing):
+                task.cancel()
+        return list(stopping.values())
+
+    def close(self) -> None:
+        """Both refer back to the run, and would keep its values."""
+        self.advance = lambda: None
+        self._silence()
+
+    def check_at(self, moment: float) -> None:
+        """A run's attempts share one timer, which few of them need to move."""
+        if moment < self._alarm_at:
+            self._silence()
+            self._alarm = asyncio.get_running_loop().call_later(moment - time.monotonic(), self._cancel_overdue)
+            self._alarm_at = moment
+
+    def _silence(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm, self._alarm_at = None, math.inf
+
+    def _cancel_overdue(self) -> None:
+        self._silence()
+        now = time.monotonic()
+        for job, task in self.busy.items():
+            if job.due_at <= now:
+                job.due_at, job.overdue = math.inf, True
+                task.cancel()
+        self.check_at(min((job.due_at for job in self.busy), default=math.inf))
