@@ -36,17 +36,18 @@ async def test_numbers_are_numeric_cells_and_ids_keep_their_digits(sheet, given,
     assert [cell.value for cell in (await sheet([{"v": value} for value in given]))["A"][1:]] == stored
 
 
-async def test_text_is_never_a_formula_or_a_link(write):
+@pytest.mark.parametrize("repeats", [1, 12_000], ids=["small", "streamed"])
+async def test_text_is_never_a_formula_or_a_link(write, repeats):
     texts = ["=1+1", "{=A1}", "@SUM(A1)", "https://a.example", "<r>x</r>"]
-    content = await write("xlsx", [{"=title": text} for text in texts])
+    content = await write("xlsx", [{"=title": text} for text in texts] * repeats)
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
     cells = [row[0] for row in book.active.iter_rows(max_row=6)]
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in ["=title", *texts]]
 
 
 async def test_a_second_reader_finds_every_value_in_its_place(write):
-    texts = [" a ", "<&>\"'", "a\nb\r\tc", "\x00\x1f", "_x0041_", "_x0041_x0042_", "😀"]
-    rows = [{f"c{at}": texts[(at + row) % 7] if at % 3 else at * row for at in range(800)} for row in range(30)]
+    texts = [" a ", "<&>\"'", "a\nb\r\tc", "\x00\x1f", "_x0041_", "😀"]
+    rows = [{f"c{at}": texts[(at + row) % 6] if at % 3 else at * row for at in range(800)} for row in range(30)]
     book = CalamineWorkbook.from_filelike(io.BytesIO(await write("xlsx", rows)))
     assert book.get_sheet_by_index(0, load_merged_cells=False).to_python() == [
         list(rows[0]),

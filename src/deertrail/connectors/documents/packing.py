@@ -1,4 +1,4 @@
-"""What Word and Excel files have in common: XML parts, filled in from templates and zipped."""
+"""A document's parts: read from templates, and zipped."""
 
 import io
 import zipfile

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 
-from deertrail.connectors.documents.workbook import write_workbook
 from deertrail.errors import Code, WorkflowError
 from deertrail.graph.expressions.columns import Column, batches, columns_of
 from deertrail.graph.expressions.kinds import MismatchError
@@ -28,6 +27,8 @@ def write_rows(job: DocumentJob, limits: Limits) -> bytes:
     try:
         if job.format == "csv":
             return _write_csv(job, columns)
+        from deertrail.connectors.documents.workbook import write_workbook
+
         return write_workbook(job, columns)
     except MismatchError as wrong:
         raise WorkflowError(Code.TYPE_MISMATCH, f"The document {wrong}. Change the value or the format.") from None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
@@ -92,23 +91,18 @@ class Column(Strict):
     def cell_format(self) -> CellFormat | None:
         return None if self.format is None else parse_format(self.format)
 
-    def values(self, rows: list[dict[str, Json]]) -> list[Json]:
-        key = self.key
-        return [row.get(key) for row in rows]
-
     def texts(self, rows: list[dict[str, Json]], timezone: str = "UTC") -> list[str]:
         """Its cells as a reader sees them, not yet escaped. Raises MismatchError, a ValueError, if one does not fit."""
+        values = map(dict.get, rows, repeat(self.key))
         if self.cell_format is None:
-            return list(map(as_text, self.values(rows)))
-        with self.blamed():
-            return list(map(self.cell_format.text, self.values(rows), repeat(timezone)))
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+            return list(map(as_text, values))
         try:
-            yield
+            return list(map(self.cell_format.text, values, repeat(timezone)))
         except MismatchError as wrong:
-            raise MismatchError(f'cannot format the column "{self.key}", which {wrong}') from None
+            raise self.misfit(wrong) from None
+
+    def misfit(self, wrong: MismatchError) -> MismatchError:
+        return MismatchError(f'cannot format the column "{self.key}", which {wrong}')
 
 
 def read_columns(value: Json) -> list[Column]:
