@@ -167,3 +167,10 @@ async def test_without_a_sandbox_nothing_runs(cpython, tmp_path, settings, said)
     assert (problem.place, said in problem.message) == (("runtime",), True)
     assert (await cpython.error(source)).code == Code.UNAVAILABLE
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_check_that_passed_holds_only_for_the_same_code_and_needs(cpython):
+    source = "def main(inputs):\n    return {}"
+    assert await cpython.problems(source) == await cpython.problems(source) == []
+    assert await cpython.problems(source, dependencies=["no-such-package"]) != []
+    assert await cpython.problems(f"import no_such_module\n{source}") != []

@@ -132,3 +132,17 @@ async def test_a_skill_folder_is_importable_and_read_only(box, tmp_path):
     assert await box.value(source, folder=tmp_path) == {"v": 42}
     assert "line 2" in (await box.error(main("open('/skill/rate.txt', 'w')"), folder=tmp_path)).message
     assert (tmp_path / "rate.txt").read_text() == "21"
+
+
+async def test_a_call_finds_nothing_of_the_one_before(box):
+    look = """
+import os
+def main(inputs):
+    return {"found": [name for folder in ("/inputs", "/outputs", "/tmp") for name in os.listdir(folder)]}
+"""
+    leave = "def main(inputs):\n    with open(inputs['path'], 'w') as file:\n        file.write('x')\n    return {}"
+    for path in ("/tmp/a", "/outputs/a"):
+        assert await box.value(look) == {"found": []}
+        await box.run(leave, {"path": path})
+    assert await box.value(look, files=[File("a.txt", "text/plain", b"x")]) == {"found": ["a.txt"]}
+    assert await box.value(look) == await box.value(look) == {"found": []}

@@ -3,6 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from hashlib import sha256
+
+from cachetools import TTLCache
 
 from deertrail.connectors import Connectors
 from deertrail.connectors.sandbox.cpython import CPython
@@ -18,6 +21,8 @@ from deertrail.nodes.code import CodeJob, CodeOutcome, CodeReport
 _CHECK_SECONDS = 30
 # Checks have slots of their own, so that busy code cannot hold up publishing.
 _MAX_CHECKS = 4
+# An editor validates after each change, and a check starts a sandbox. An uninstalled package is noticed after this.
+_REMEMBERED_SECONDS, _REMEMBERED_CHECKS = 60, 2000
 
 
 class Sandbox:
@@ -26,6 +31,7 @@ class Sandbox:
         self._settings = settings.sandbox
         self._slots = asyncio.Semaphore(settings.sandbox.max_running)
         self._check_slots = asyncio.Semaphore(_MAX_CHECKS)
+        self._passed: TTLCache[bytes, CodeReport] = TTLCache(_REMEMBERED_CHECKS, _REMEMBERED_SECONDS)
         self._janitor = Janitor()
         self._workspaces = Workspaces(self._janitor)
         self._monty = Monty(settings, self._workspaces, self._janitor, settings.sandbox.max_running + _MAX_CHECKS)
@@ -43,6 +49,16 @@ class Sandbox:
             raise WorkflowError(Code.TIMEOUT, message, retryable=True) from None
 
     async def check(self, job: CodeJob) -> CodeReport:
+        if job.folder:  # Its files may have changed.
+            return await self._check(job)
+        key = sha256(ascii((job.runtime, job.source, job.dependencies, job.allowed_domains)).encode()).digest()
+        if not (report := self._passed.get(key)):
+            report = await self._check(job)
+            if not report.problems:
+                self._passed[key] = report
+        return report
+
+    async def _check(self, job: CodeJob) -> CodeReport:
         try:
             async with self._check_slots, asyncio.timeout(_CHECK_SECONDS):
                 return await self._runtime(job).check(self._admit(job))
