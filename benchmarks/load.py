@@ -9,8 +9,8 @@ import msgspec
 import psutil
 from sqlalchemy import select
 
+from benchmarks.driving import seconds_each
 from benchmarks.ours import agent_graph, serving
-from benchmarks.workloads import median_seconds
 from deertrail.settings import Settings
 from deertrail.settings.limits import Limits
 from deertrail.store import claims, tables
@@ -20,6 +20,10 @@ from tests.kit.graphs import flow, node
 
 AGENTS, READERS_EACH, TOKENS_PER_SECOND, SECONDS = 200, 5, 30, 15
 STORED, WAITING = 100_000, 10_000
+
+
+async def median_seconds(rounds, work):
+    return statistics.median(await seconds_each(rounds, work))
 
 
 class Reader(asyncio.Protocol):

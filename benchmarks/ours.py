@@ -1,6 +1,5 @@
 """deertrail as its users meet it: `deertrail serve` with default settings, called over HTTP with a token."""
 
-import asyncio
 import tempfile
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from pathlib import Path
 import aiohttp
 import msgspec
 
-from benchmarks.driving import time_async
-from benchmarks.workloads import AGENTS, STREAMED_TEXT, STREAMING, TOKENS, WORKLOADS, median_seconds
+from benchmarks.driving import time_async, time_streams
+from benchmarks.workloads import STREAMED_TEXT, STREAMING, TOKENS, WORKLOADS
 from tests.kit.client import Client
 from tests.kit.graphs import flow, node, transform
 from tests.kit.site import Site
@@ -84,17 +83,11 @@ def agent_graph(prompt):
     return flow([node("agent", "agent", agentId="assistant", promptTemplate=prompt)])
 
 
-async def measure(store, outside_url):
-    async with serving(store, outside_url) as server:
-        source = server.api.add_source(
-            kind="http", baseUrl=outside_url, allowedMethods=["POST"], allowPrivateNetwork=True
-        )
-        times = {}
-        for workload in WORKLOADS:
-            version = server.api.publish(graph_for(workload, source))
-            times[workload.title] = await time_async(workload, partial(server.result, version))
-        version = server.api.publish(agent_graph(str(TOKENS)))
-        times[STREAMING] = await median_seconds(
-            5, lambda: asyncio.gather(*(server.stream_one(version) for _ in range(AGENTS)))
-        )
-        return times
+def turns(server):
+    """By workload, what times a turn at it."""
+    api = server.api
+    source = api.add_source(kind="http", baseUrl=server.outside_url, allowedMethods=["POST"], allowPrivateNetwork=True)
+    return {
+        each.title: partial(time_async, each, partial(server.result, api.publish(graph_for(each, source))))
+        for each in WORKLOADS
+    } | {STREAMING: partial(time_streams, 3, partial(server.stream_one, api.publish(agent_graph(str(TOKENS)))))}

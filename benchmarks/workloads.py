@@ -1,7 +1,5 @@
 """The work that every engine is given. A step adds 1 to a number: by itself if pure, or else by a POST."""
 
-import statistics
-import time
 from dataclasses import dataclass
 
 AGENTS, TOKENS = 20, 500
@@ -26,7 +24,8 @@ class Workload:
 
     @property
     def rounds(self):
-        return 3 if self.runs > 1 else 9
+        """In one turn."""
+        return 1 if self.runs > 1 else 3
 
 
 WORKLOADS = [
@@ -37,13 +36,3 @@ WORKLOADS = [
     Workload("one chain of 100 pure steps", False, 100, 8),
     Workload("100 pure steps in parallel, then a join", False, 100, 4, fan_out=True),
 ]
-
-
-async def median_seconds(rounds, work, warm_up=None):
-    await (warm_up or work)()
-    times = []
-    for _ in range(rounds):
-        started = time.perf_counter()
-        await work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)

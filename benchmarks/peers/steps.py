@@ -1,11 +1,12 @@
 """What the peers' steps do, with keep-alive connections, and how a peer reports."""
 
+import asyncio
 import http.client
 import json
 import sqlite3
 import sys
 import threading
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -46,15 +47,18 @@ async def model_tokens(count):
                 yield text
 
 
-def report(measure):
-    """Prints `{variant: {workload: seconds}}` as the last line."""
+def take_turns(prepare):
+    """`prepare` yields `{variant: {workload: turn}}`. Prints their names, then times each turn that stdin names."""
     if SQLITE_PATH:
         with closing(sqlite3.connect(SQLITE_PATH)) as database:
             database.execute("PRAGMA journal_mode = WAL")
             assert database.execute("PRAGMA synchronous").fetchone() == (2,), "FULL should be the default"
 
     async def main():
-        async with session():
-            return await measure()
+        async with session(), asynccontextmanager(prepare)() as turns:
+            print(json.dumps({variant: list(titles) for variant, titles in turns.items()}), flush=True)
+            while line := await asyncio.to_thread(sys.stdin.readline):
+                variant, title = json.loads(line)
+                print(json.dumps(await turns[variant][title]()), flush=True)
 
-    print(json.dumps(uvloop.run(main())), flush=True)
+    uvloop.run(main())

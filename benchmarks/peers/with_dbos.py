@@ -5,9 +5,9 @@ from functools import partial
 
 from dbos import DBOS
 
-from benchmarks.driving import time_async, time_threads
+from benchmarks.driving import time_async, time_streams, time_threads
 from benchmarks.peers import steps
-from benchmarks.workloads import AGENTS, STREAMED_TEXT, STREAMING, TOKENS, WORKLOADS, median_seconds
+from benchmarks.workloads import STREAMED_TEXT, STREAMING, TOKENS, WORKLOADS
 
 add_one = DBOS.step()(steps.add_one)
 add_one_async = DBOS.step()(steps.add_one_async)
@@ -50,21 +50,18 @@ async def stream_one():
     assert "".join([token async for token in reader]) == STREAMED_TEXT
 
 
-async def measure():
+async def prepare():
     config = {"name": "benchmark", "system_database_url": steps.DATABASE_URL, "log_level": "ERROR"}
     DBOS(config=config)
     DBOS.launch()
-    times = {"DBOS": {}, "DBOS async": {}}
+    turns = {"DBOS": {}, "DBOS async": {STREAMING: partial(time_streams, 1, stream_one)}}
     for each in WORKLOADS:
         arguments = (each.steps, each.effect, each.fan_out)
-        times["DBOS"][each.title] = await time_threads(each, partial(in_turn, *arguments))
-        times["DBOS async"][each.title] = await time_async(each, partial(awaiting, *arguments))
-    times["DBOS async"][STREAMING] = await median_seconds(
-        1, lambda: asyncio.gather(*(stream_one() for _ in range(AGENTS))), stream_one
-    )
+        turns["DBOS"][each.title] = partial(time_threads, each, partial(in_turn, *arguments))
+        turns["DBOS async"][each.title] = partial(time_async, each, partial(awaiting, *arguments))
+    yield turns
     DBOS.destroy()
-    return times
 
 
 if __name__ == "__main__":
-    steps.report(measure)
+    steps.take_turns(prepare)

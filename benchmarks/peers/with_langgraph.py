@@ -4,6 +4,7 @@ import operator
 import sqlite3
 import uuid
 from contextlib import AsyncExitStack
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, TypedDict
 
@@ -14,7 +15,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
 
 from benchmarks.driving import time_async, time_threads
-from benchmarks.peers.steps import DATABASE_URL, SQLITE_PATH, add_one, add_one_async, report
+from benchmarks.peers.steps import DATABASE_URL, SQLITE_PATH, add_one, add_one_async, take_turns
 from benchmarks.workloads import WORKLOADS
 
 
@@ -58,7 +59,7 @@ def make_runner(workload, saver, is_async):
     return run_async if is_async else lambda: invoke(compiled.invoke)["n"]
 
 
-async def measure():
+async def prepare():
     async with AsyncExitStack() as stack:
         if SQLITE_PATH:
             saver = SqliteSaver(sqlite3.connect(SQLITE_PATH, check_same_thread=False))
@@ -68,13 +69,15 @@ async def measure():
             saver = stack.enter_context(PostgresSaver.from_conn_string(DATABASE_URL))
             async_saver = await stack.enter_async_context(AsyncPostgresSaver.from_conn_string(DATABASE_URL))
         saver.setup()
-        return {
-            "LangGraph": {each.title: await time_threads(each, make_runner(each, saver, False)) for each in WORKLOADS},
+        yield {
+            "LangGraph": {
+                each.title: partial(time_threads, each, make_runner(each, saver, False)) for each in WORKLOADS
+            },
             "LangGraph async": {
-                each.title: await time_async(each, make_runner(each, async_saver, True)) for each in WORKLOADS
+                each.title: partial(time_async, each, make_runner(each, async_saver, True)) for each in WORKLOADS
             },
         }
 
 
 if __name__ == "__main__":
-    report(measure)
+    take_turns(prepare)
