@@ -147,3 +147,14 @@ def test_typed_text_is_converted(field, text, expected):
 def test_typed_text_of_another_type_is_refused(type, text):
     with pytest.raises(ValueError, match=f'"x" should be of type {type}'):
         Schema(having(x={"type": type})).from_text("x", text)
+
+
+def test_each_element_gets_the_defaults_and_files_of_its_own_place():
+    first, rest = ({"properties": {"n": {"default": n}}} for n in (1, 2))
+    rest["properties"]["doc"] = {"format": "file"}
+    rows = {"prefixItems": [first], "items": {"$ref": "#/$defs/rest"}}
+    schema = Schema({"properties": {"rows": rows}, "$defs": {"rest": rest}})
+    doc = {"artifactId": "a"}
+    given = {"rows": [{"doc": doc}, {}, {"n": 0}, {"doc": doc}]}
+    assert [row["n"] for row in schema.with_defaults(given)["rows"]] == [1, 2, 0, 2]
+    assert list(schema.files(given)) == [(("rows", 3, "doc"), doc)]

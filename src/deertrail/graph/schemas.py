@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError, suggest
@@ -13,7 +14,7 @@ from deertrail.graph.expressions.decimals import as_decimal, to_number
 from deertrail.graph.expressions.references import walk
 from deertrail.graph.expressions.syntax import shorten
 from deertrail.graph.strict import Place, spell
-from deertrail.graph.subschemas import ALTERNATIVES, applying, brought_in, children, listed, rewritten
+from deertrail.graph.subschemas import ALTERNATIVES, Spot, Spots, applying, brought_in, children, listed, rewritten
 from deertrail.jsontext import Json
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _TYPES = {
 }
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FILE = {"format": "file", "required": ["artifactId"], "properties": {"artifactId": {"type": "string"}}}
+_CONTAINERS = (dict, list)
 _MAX_PARTS = 10_000
 _MAX_FILLED_BYTES = 32 * 1024 * 1024
 COERCE = "x-coerce"
@@ -74,11 +76,11 @@ class Schema(Compiled):
         if self._shape:
             coercion = Coercion(_MAX_FILLED_BYTES, keeps_misfits=self.source[COERCE] != "or-null", demands=False)
             return coercion.convert(value, self._shape) if isinstance(value, dict) else value
-        return self._fill(value, [self._schema]) if self.source else value
+        return _fill(value, self._root(b'"default"', alternatives=False))
 
     def files(self, value: Json) -> Iterator[tuple[Place, Json]]:
         """The artifact objects at the fields that have `format: file`."""
-        return self._files(value, [self._schema], ()) if self.source else iter(())
+        return _files(value, self._root(b'"file"', alternatives=True), ())
 
     def from_text(self, name: str, text: str) -> Json:
         """The property `name` from text that a person typed. Text stays text wherever the schema allows it."""
@@ -92,40 +94,21 @@ class Schema(Compiled):
         hint = " Write it as JSON." if {"array", "object"} & set(types) else ""
         raise ValueError(f'The input "{name}" should be of type {" or ".join(types)}.{hint}')
 
-    def _applying(self, schemas: list[Json], alternatives: bool = True) -> list[dict[str, Json]]:
-        return applying(schemas, self._schema, alternatives)
+    def _applying(self, schemas: list[Json]) -> list[dict[str, Json]]:
+        return applying(schemas, self._schema)
 
-    def _may_hold(self, schemas: list[Json], word: bytes) -> bool:
-        """A quick test that spares walking the parts of a value where no schema has the word."""
-        for schema in schemas:
-            if (id(schema), word) not in self._words:
-                text = jsontext.encode(schema)
-                self._words[id(schema), word] = word in text or b'"$ref"' in text
-        return any(self._words[id(schema), word] for schema in schemas)
+    def _root(self, word: bytes, alternatives: bool) -> Spot | None:
+        """Leaves out the parts of a value where no schema has the word, which spares walking them."""
+        if not self._may_hold(word, self._schema):
+            return None
+        return Spots(self._schema, partial(self._may_hold, word), alternatives).at([self._schema])
 
-    def _fill(self, value: Json, schemas: list[Json], defaulted: frozenset[int] = frozenset()) -> Json:
-        if not isinstance(value, dict | list) or not self._may_hold(schemas, b'"default"'):
-            return value
-        schemas = self._applying(schemas, alternatives=False)
-        if isinstance(value, list):
-            return [self._fill(element, children(schemas, at), defaulted) for at, element in enumerate(value)]
-        filled = {key: self._fill(inner, children(schemas, key), defaulted) for key, inner in value.items()}
-        for key in (key for schema in schemas for key in schema.get("properties", ()) if key not in filled):
-            inner = self._applying(children(schemas, key), alternatives=False)
-            # A recursive schema's default is not filled in again inside itself.
-            if giver := next((each for each in inner if "default" in each and id(each) not in defaulted), None):
-                filled[key] = self._fill(giver["default"], inner, defaulted | {id(giver)})
-        return filled
-
-    def _files(self, value: Json, schemas: list[Json], place: Place) -> Iterator[tuple[Place, Json]]:
-        if not isinstance(value, dict | list) or not self._may_hold(schemas, b'"file"'):
-            return
-        schemas = self._applying(schemas)
-        if isinstance(value, dict) and "artifactId" in value and any(each.get("format") == "file" for each in schemas):
-            yield place, value
-            return
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from self._files(inner, children(schemas, step), (*place, step))
+    def _may_hold(self, word: bytes, schema: Json) -> bool:
+        if (id(schema), word) not in self._words:
+            text = jsontext.encode(schema)
+            refers = schema is not self._schema and b'"$ref"' in text
+            self._words[id(schema), word] = word in text or refers
+        return self._words[id(schema), word]
 
     def _schemas_at(self, place: Place) -> list[dict[str, Json]]:
         schemas = self._applying([self._schema])
@@ -170,6 +153,35 @@ class Schema(Compiled):
             yield field(place, f"should be of type {expected}, not {_TYPES.get(type(walk(value, place)))}.")
         else:
             yield field(place, _requirement(error))
+
+
+def _fill(value: Json, spot: Spot | None, defaulted: frozenset[int] = frozenset()) -> Json:
+    if spot is None or not isinstance(value, _CONTAINERS):
+        return value
+    filled = value.copy()
+    for step, inner in _containers_in(value):
+        filled[step] = _fill(inner, spot.child(step), defaulted)
+    for key, givers in spot.defaults.items() if isinstance(filled, dict) else ():
+        for giver in givers:
+            # A recursive schema's default is not filled in again inside itself.
+            if key not in filled and id(giver) not in defaulted:
+                filled[key] = _fill(giver["default"], spot.child(key), defaulted | {id(giver)})
+    return filled
+
+
+def _files(value: Json, spot: Spot | None, place: Place) -> Iterator[tuple[Place, Json]]:
+    if spot is None or not isinstance(value, _CONTAINERS):
+        return
+    if isinstance(value, dict) and "artifactId" in value and any(each.get("format") == "file" for each in spot.schemas):
+        yield place, value
+        return
+    for step, inner in _containers_in(value):
+        yield from _files(inner, spot.child(step), (*place, step))
+
+
+def _containers_in(value: Json) -> list[tuple[Any, Json]]:
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return [part for part in parts if type(part[1]) in _CONTAINERS]
 
 
 def _compile(schema: dict[str, Json]) -> "Validator":

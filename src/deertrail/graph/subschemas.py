@@ -1,6 +1,7 @@
 """Finding the parts of a JSON Schema that apply to a part of a value."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from urllib.parse import unquote
 
 from deertrail.graph.expressions.references import walk
@@ -64,9 +65,52 @@ def children(schemas: list[dict[str, Json]], step: str | int) -> list[Json]:
             )
         else:
             items = schema.get("items")
-            prefix = items if isinstance(items, list) else schema.get("prefixItems", [])
-            found += prefix[step : step + 1] or ([items] if isinstance(items, dict) else [])
+            found += _prefix(schema)[step : step + 1] or ([items] if isinstance(items, dict) else [])
     return found
+
+
+class Spots:
+    """For one walk through a value. The rows of a list share their schemas, which are therefore worked out once."""
+
+    def __init__(self, root: Json, matters: Callable[[Json], bool], alternatives: bool) -> None:
+        self._applying = partial(applying, root=root, alternatives=alternatives)
+        self._matters = matters
+        self._known: dict[tuple[int, ...], Spot | None] = {}
+
+    def at(self, schemas: list[Json]) -> "Spot | None":
+        """None if none of the schemas matters."""
+        if (key := tuple(map(id, schemas))) not in self._known:
+            self._known[key] = Spot(self._applying(schemas), self) if any(map(self._matters, schemas)) else None
+        return self._known[key]
+
+
+class Spot:
+    """The schemas that apply at a place in a value."""
+
+    def __init__(self, schemas: list[dict[str, Json]], spots: Spots) -> None:
+        self.schemas = schemas
+        self._spots = spots
+        self._prefix_length = max((len(_prefix(schema)) for schema in schemas), default=0)
+        self._children: dict[str | int, Spot | None] = {}
+
+    def child(self, step: str | int) -> "Spot | None":
+        if isinstance(step, int) and step > self._prefix_length:
+            step = self._prefix_length
+        if step not in self._children:
+            self._children[step] = self._spots.at(children(self.schemas, step))
+        return self._children[step]
+
+    @cached_property
+    def defaults(self) -> dict[str, list[dict[str, Json]]]:
+        """For each declared property that has a default, the schemas that give one."""
+        spots = {key: self.child(key) for schema in self.schemas for key in schema.get("properties", ())}
+        givers = {key: [each for each in spot.schemas if "default" in each] for key, spot in spots.items() if spot}
+        return {key: schemas for key, schemas in givers.items() if schemas}
+
+
+def _prefix(schema: dict[str, Json]) -> list[Json]:
+    items = schema.get("items")
+    return items if isinstance(items, list) else listed(schema.get("prefixItems"))
 
 
 def listed(value: Json) -> list[Json]:
