@@ -44,7 +44,7 @@ export function StreamedText({ step }: { step: Step }) {
       data-live={live}
       onScroll={({ currentTarget: at }) => (following.current = at.scrollHeight - at.scrollTop - at.clientHeight < 48)}
     >
-      <Markdown text={text} />
+      <Markdown text={text} growing={live} />
     </div>
   );
 }
