@@ -9,7 +9,8 @@ export interface JsonObject {
 
 const MARK = `#${Math.random().toString(36).slice(2)}#`;
 const MARKED_DIGITS = new RegExp(`"${MARK}(-?\\d+)"`, "g");
-const AT_RISK = /\d{16}|"\d+"\s*:/;
+/** The many digits after a decimal point are no risk. */
+const AT_RISK = /(?<![\d.])\d{16}|"\d+"\s*:/;
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*/g;
 const INDEX = /^\d+$/;
 
