@@ -10,6 +10,7 @@ import { createFreeLinesPlugin } from "@flowgram.ai/free-lines-plugin";
 import { createFreeSnapPlugin } from "@flowgram.ai/free-snap-plugin";
 import { createMinimapPlugin } from "@flowgram.ai/minimap-plugin";
 import {
+  useCallback,
   useEffect,
   useEffectEvent,
   useImperativeHandle,
@@ -19,15 +20,18 @@ import {
   useState,
   type DragEvent,
   type KeyboardEvent,
+  type MouseEvent,
   type ReactNode,
   type Ref,
 } from "react";
+import { usePreferences } from "@/app/preferences";
 import { placed } from "@/graph/layout";
+import { isLarge } from "@/graph/part";
 import { CARD, sceneOf } from "@/graph/scene";
 import { t } from "@/i18n";
 import { Controls, MINIMAP_STYLE } from "./Controls";
 import { Detour } from "./Detour";
-import { NODE_REGISTRIES, draw, markSelected, outlineOf, paintWires, setReadonly, wireOf } from "./drawing";
+import { NODE_REGISTRIES, paintWires, setReadonly, wireOf } from "./drawing";
 import { lineGestures, watchGestures } from "./gestures";
 import {
   CanvasContext,
@@ -38,6 +42,7 @@ import {
   type CanvasState,
 } from "./model";
 import { NodeCard } from "./NodeCard";
+import { Stage } from "./Stage";
 import { fit, reveal } from "./viewport";
 import { WireLabel } from "./WireLabel";
 import "./setStyle";
@@ -66,10 +71,9 @@ function options(current: () => CanvasState): FreeLayoutProps {
     plugins: () => [
       createFreeLinesPlugin({ contributions: [Detour], renderInsideLine: WireLabel }),
       createFreeSnapPlugin({ edgeColor: guide, alignColor: guide, edgeLineWidth: 1, alignLineWidth: 1 }),
-      createMinimapPlugin({ disableLayer: true, canvasStyle: MINIMAP_STYLE }),
+      createMinimapPlugin({ disableLayer: true, canvasStyle: MINIMAP_STYLE, inactiveThrottleTime: 150 }),
     ],
     onInit: (context) => {
-      watchGestures(context, current);
       // FlowGram rewrites a style sheet for the cursor in every frame of a pan. An inert element takes its place.
       Object.assign(context.playground.getLayer(PlaygroundLayer) ?? {}, {
         cursorStyle: document.createElement("template"),
@@ -78,23 +82,26 @@ function options(current: () => CanvasState): FreeLayoutProps {
   };
 }
 
-function Surface({ ref, minimap = true, tools }: Pick<Props, "ref" | "minimap" | "tools">) {
+const CLICK_SLACK_PX = 4;
+
+type SurfaceProps = Pick<Props, "ref" | "minimap" | "tools"> & { current: () => CanvasState };
+
+function Surface({ ref, minimap = true, tools, current }: SurfaceProps) {
   const context = useClientContext();
-  const { scene, wireState, selected, onSelect, editing } = useCanvas();
+  const { scene, marks, wireState, selected, onSelect, editing } = useCanvas();
   const element = useRef<HTMLDivElement>(null);
-  const drawn = useRef<string>(undefined);
+  const pressed = useRef<{ key: string; x: number; y: number }>(undefined);
+  const [stage] = useState(() => new Stage(context, current));
+  const preferences = usePreferences();
   const { config } = context.playground;
 
-  useEffect(() => {
-    // Typing in a form changes the graph at every key, and seldom its drawing.
-    const outline = outlineOf(scene);
-    if (outline !== drawn.current) draw(context, scene);
-    if (drawn.current === undefined) fit(context, scene);
-    drawn.current = outline;
-  }, [context, scene]);
-  useEffect(() => paintWires(context, wireState), [context, scene, wireState]);
+  useEffect(() => fit(context, current().scene), [context, current]);
+  useEffect(() => stage.start(), [stage]);
+  useEffect(() => watchGestures(context, stage, current), [context, stage, current]);
+  useEffect(() => stage.update(), [stage, scene, selected]);
+  useEffect(() => stage.repaint(), [stage, marks, wireState, selected, preferences]);
+  useEffect(() => paintWires(context, wireState), [context, wireState]);
   useEffect(() => setReadonly(context, !editing), [context, editing]);
-  useEffect(() => markSelected(context, selected), [context, scene, selected]);
 
   const show = (id?: string) => {
     const card = scene.cards.get(id ?? "");
@@ -124,12 +131,38 @@ function Surface({ ref, minimap = true, tools }: Pick<Props, "ref" | "minimap" |
     const { x, y } = config.getPosFromMouseEvent(event);
     if (type) editing?.add(type, { at: { x: x - CARD.width / 2, y: y - CARD.header / 2 }, over: { x, y } });
   };
-  const choose = (event: KeyboardEvent) => {
-    const id = (event.target as HTMLElement).dataset.node;
-    if (id === undefined || (event.key !== "Enter" && event.key !== " ")) return;
+  const pick = (key: string, adding: boolean) => onSelect?.(adding ? [...new Set([...(selected ?? []), key])] : [key]);
+  const cardElement = (id: string) => element.current?.querySelector<HTMLElement>(`[data-node="${CSS.escape(id)}"]`);
+  // The page holds the cards of a large graph in no order, and only some of them.
+  const tabFrom = (id: string, event: KeyboardEvent) => {
+    const ids = [...scene.cards.keys()];
+    const next = ids[ids.indexOf(id) + (event.shiftKey ? -1 : 1)];
+    if (next === undefined && event.shiftKey) return element.current?.focus();
     event.preventDefault();
-    onSelect?.(event.shiftKey ? [...new Set([...(selected ?? []), id])] : [id]);
+    (next === undefined
+      ? element.current?.querySelector<HTMLElement>(".canvas-tools button")
+      : cardElement(next)
+    )?.focus();
+  };
+  const onKey = (event: KeyboardEvent) => {
+    const id = (event.target as HTMLElement).dataset.node;
+    if (id === undefined) return;
+    if (event.key === "Tab" && isLarge(scene)) tabFrom(id, event);
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    pick(id, event.shiftKey);
     if (event.key === "Enter") requestAnimationFrame(() => document.querySelector<HTMLElement>(".panel")?.focus());
+  };
+  // A tap, or a quick click, lands on the sketch before the card under it has been drawn in full.
+  const notePress = (event: MouseEvent) => {
+    const onSketch = isLarge(scene) && context.playground.node.contains(event.target as Node);
+    const key = onSketch ? stage.keyAt(event) : undefined;
+    const missed = key !== undefined && scene.cards.has(key) && !cardElement(key);
+    pressed.current = missed ? { key, x: event.clientX, y: event.clientY } : undefined;
+  };
+  const endPress = ({ clientX, clientY, shiftKey }: MouseEvent) => {
+    const press = pressed.current;
+    if (press && Math.hypot(clientX - press.x, clientY - press.y) < CLICK_SLACK_PX) pick(press.key, shiftKey);
   };
   return (
     <div
@@ -139,14 +172,20 @@ function Surface({ ref, minimap = true, tools }: Pick<Props, "ref" | "minimap" |
       aria-label={t("Canvas")}
       tabIndex={-1}
       data-readonly={!editing}
+      data-sketched={isLarge(scene)}
       onDragOver={(event) => editing && event.dataTransfer.types.includes(NODE_DRAG_TYPE) && event.preventDefault()}
       onDrop={drop}
       onPointerDown={({ currentTarget }) => {
         getSelection()?.removeAllRanges();
         if (!currentTarget.contains(document.activeElement)) currentTarget.focus();
       }}
-      onKeyDownCapture={choose}
-      onFocus={({ target }) => target.matches(":focus-visible") && show(target.dataset.node)}
+      onPointerDownCapture={notePress}
+      onPointerUp={endPress}
+      onKeyDownCapture={onKey}
+      onFocus={({ target }) => {
+        if (target.matches(":focus-visible")) show(target.dataset.node);
+        stage.focusOn(target.dataset.node);
+      }}
     >
       <EditorRenderer />
       <Controls minimap={minimap} onFit={() => fit(context, scene)}>
@@ -162,12 +201,13 @@ export function Canvas({ ref, minimap, tools, ...props }: Props) {
   const state = { ...props, scene };
   const latest = useRef(state);
   useLayoutEffect(() => void (latest.current = state));
+  const current = useCallback(() => latest.current, []);
   // oxlint-disable-next-line react/refs -- FlowGram reads it in its event handlers only
-  const [flowgram] = useState(() => options(() => latest.current));
+  const [flowgram] = useState(() => options(current));
   return (
     <CanvasContext value={state}>
       <FreeLayoutEditorProvider {...flowgram}>
-        <Surface ref={ref} minimap={minimap} tools={tools} />
+        <Surface ref={ref} minimap={minimap} tools={tools} current={current} />
       </FreeLayoutEditorProvider>
     </CanvasContext>
   );

@@ -15,7 +15,7 @@ export const MINIMAP_STYLE = {
   viewportBackground: "rgba(47, 158, 119, 0.1)",
   viewportBorderColor: "rgba(47, 158, 119, 0.8)",
   nodeColor: "rgba(128, 134, 130, 0.5)",
-  nodeBorderColor: "transparent",
+  nodeBorderWidth: 0,
   overlayColor: "transparent",
 };
 const MINIMAP_PANEL = { backgroundColor: "transparent", border: "none", boxShadow: "none", padding: 0 };

@@ -4,11 +4,10 @@ import {
   type WorkflowLineEntity,
   type WorkflowLineRenderContribution,
 } from "@flowgram.ai/free-layout-editor";
-import { around } from "@/graph/scene";
+import { around, detourCorners } from "@/graph/scene";
 import type { Point } from "@/graph/types";
 import { wireOf } from "./drawing";
 
-const STUB = 22;
 const RADIUS = 10;
 /** FlowGram draws each line in a box with this margin. */
 const MARGIN = 12;
@@ -32,21 +31,12 @@ export class Detour implements WorkflowLineRenderContribution {
   constructor(public entity: WorkflowLineEntity) {}
 
   update({ fromPos: from, toPos: to }: { fromPos: LinePoint; toPos: LinePoint }): void {
-    const wire = wireOf(this.entity);
-    const stub = wire?.closesLoop ? STUB + 8 : STUB;
-    const [right, left, lane] = [from.x + stub, to.x - stub, from.y + (wire?.drop ?? 0)];
-    const end = { x: to.x - this.entity.uiState.shrink, y: to.y };
-    this.corners = [
-      from,
-      { x: right, y: from.y },
-      { x: right, y: lane },
-      { x: left, y: lane },
-      { x: left, y: to.y },
-      end,
-    ];
+    const turns = detourCorners(from, to, wireOf(this.entity));
+    const [, right = from, left = to] = turns;
+    this.corners = [from, ...turns, { x: to.x - this.entity.uiState.shrink, y: to.y }];
     const box = around(this.corners.map(({ x, y }) => ({ x, y, width: 0, height: 0 })));
     const local = ({ x, y }: Point) => ({ x: x - box.x + MARGIN, y: y - box.y + MARGIN });
-    const middle = { x: (left + right) / 2, y: lane };
+    const middle = { x: (left.x + right.x) / 2, y: left.y };
 
     this.bounds = new Rectangle(box.x, box.y, box.width, box.height);
     this.center = { ...middle, labelX: local(middle).x, labelY: local(middle).y };

@@ -45,8 +45,11 @@ const LOOKS: Record<string, [LucideIcon, string]> = {
 /** The order of the palette. Types that are not listed come last. */
 export const rankOf = (type: string): number => [...Object.keys(LOOKS), type].indexOf(type);
 
+const lookOf = (type: string): [LucideIcon, string] => (Object.hasOwn(LOOKS, type) && LOOKS[type]) || [Box, "grey"];
+export const hueOf = (type: string): string => lookOf(type)[1];
+
 export function NodeIcon({ type }: { type: string }) {
-  const [Icon, hue] = Object.hasOwn(LOOKS, type) && LOOKS[type] ? LOOKS[type] : [Box, "grey"];
+  const [Icon, hue] = lookOf(type);
   return (
     <span className="node-icon" data-hue={hue}>
       <Icon aria-hidden />

@@ -59,13 +59,17 @@ function portsOf({ ports, hasInput }: Card): WorkflowPorts {
   return [...(hasInput ? [input] : []), ...ports.map(output)];
 }
 
-function drawCards({ document }: Context, { cards }: Scene): void {
-  const parentOf = (card: Card) => (card.parentId === undefined ? "root" : nodeEntityId(card.parentId));
+const parentOf = (card: Card) => (card.parentId === undefined ? "root" : nodeEntityId(card.parentId));
+
+function dropCards({ document }: Context, { cards }: Scene): void {
   for (const entity of document.getAllNodes()) {
     const card = cards.get(keyOf(entity.id));
     if (!card || kindOf(card) !== entity.flowNodeType || parentOf(card) !== entity.parent?.id) entity.dispose();
   }
-  for (const card of cards.values()) {
+}
+
+function drawCards({ document }: Context, cards: Scene["cards"], chosen: Iterable<Card>): void {
+  for (const card of chosen) {
     const base = cards.get(card.parentId ?? "")?.origin ?? { x: 0, y: 0 };
     const position = { x: card.origin.x - base.x, y: card.origin.y - base.y };
     const id = nodeEntityId(card.node.id);
@@ -107,19 +111,34 @@ function drawWires({ document: { linesManager } }: Context, { wires }: Scene): v
   }
 }
 
-/** Everything about a scene that FlowGram is told. */
-export function outlineOf({ cards, wires }: Scene): string {
-  const shapes = [...cards.values()].map(({ node, ...shape }) => [node.id, node.type, shape]);
-  return JSON.stringify([shapes, [...wires].map(([key, { drop, closesLoop }]) => [key, drop, closesLoop])]);
+/** Makes many changes, and has FlowGram hear of them once. */
+function atOnce(context: Context, change: () => void): void {
+  const { entityManager } = context.playground;
+  // Every port sets a timer for every line that comes or goes.
+  const lineNews = context.document.linesManager["onAvailableLinesChangeEmitter"] as { fire: (news: unknown) => void };
+  const { fire } = lineNews;
+  let latest: unknown;
+  lineNews.fire = (news) => (latest = news);
+  entityManager.changeEntityLocked = true;
+  change();
+  entityManager.changeEntityLocked = false;
+  lineNews.fire = fire;
+  if (latest) lineNews.fire(latest);
+  context.document.fireRender();
 }
 
 export function draw(context: Context, scene: Scene): void {
-  const { entityManager } = context.playground;
-  entityManager.changeEntityLocked = true;
-  drawCards(context, scene);
-  drawWires(context, scene);
-  entityManager.changeEntityLocked = false;
-  context.document.fireRender();
+  atOnce(context, () => {
+    dropCards(context, scene);
+    drawCards(context, scene.cards, scene.cards.values());
+    drawWires(context, scene);
+  });
+}
+
+/** Draws those of the cards that are missing, and touches nothing else. */
+export function addCards(context: Context, cards: Scene["cards"]): void {
+  const missing = [...cards.values()].filter((card) => !entityOf(context, card.node.id));
+  if (missing.length) atOnce(context, () => drawCards(context, cards, missing));
 }
 
 export function markSelected(context: Context, keys: string[] = []): void {

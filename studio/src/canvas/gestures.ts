@@ -1,5 +1,7 @@
 /** Turns what FlowGram sees of the mouse into edits of the graph. FlowGram itself is allowed to change nothing. */
 import {
+  EditorStateConfigEntity,
+  SelectorBoxConfigEntity,
   TransformData,
   WorkflowDragService,
   WorkflowSelectService,
@@ -10,9 +12,11 @@ import {
 } from "@flowgram.ai/free-layout-editor";
 import { canConnect, connect, edgeBetween, move, reconnect, remove } from "@/graph/edit";
 import { containerAt, outermost, rehome } from "@/graph/insert";
-import { CARD } from "@/graph/scene";
-import { draw, keyOf } from "./drawing";
+import { isLarge } from "@/graph/part";
+import { CARD, overlap } from "@/graph/scene";
+import { keyOf } from "./drawing";
 import type { CanvasState } from "./model";
+import type { Stage } from "./Stage";
 
 const edgeOf = (from: WorkflowPortEntity, to: WorkflowPortEntity) =>
   edgeBetween(keyOf(from.node.id), keyOf(from.portID), keyOf(to.node.id));
@@ -44,18 +48,17 @@ export function lineGestures(current: () => CanvasState): FreeLayoutProps {
 
 function dropNodes(
   context: FreeLayoutPluginContext,
+  stage: Stage,
   current: () => CanvasState,
   { nodes, startPositions, dragEvent }: NodesDragEvent,
 ): void {
-  const { editing, graph, scene, types } = current();
+  const { editing, graph, scene, types, selected = [] } = current();
   const [first, start] = [nodes[0], startPositions[0]];
   if (!editing || !first || !start) return;
   const end = first.getData(TransformData).position;
   const by = { x: end.x - start.x, y: end.y - start.y };
-  const ids = outermost(
-    graph,
-    nodes.map((node) => keyOf(node.id)),
-  );
+  const sketched = selected.filter((key) => stage.isSketched(key));
+  const ids = outermost(graph, [...nodes.map((node) => keyOf(node.id)), ...sketched]);
   const card = ids.length === 1 ? scene.cards.get(ids[0] ?? "") : undefined;
   const into = card && containerAt(scene, context.playground.config.getPosFromMouseEvent(dragEvent), card.node.id);
   if (by.x || by.y)
@@ -65,18 +68,36 @@ function dropNodes(
       return rehome(moved, types, card.node.id, into.node.id, { x: card.origin.x + by.x, y: card.origin.y + by.y });
     });
   // After a drag, FlowGram shifts a container's origin; this puts it back.
-  requestAnimationFrame(() => context.document.disposed || draw(context, current().scene));
+  requestAnimationFrame(() => context.document.disposed || stage.update(true));
 }
 
-export function watchGestures(context: FreeLayoutPluginContext, current: () => CanvasState): void {
+/** Returns the way to stop. */
+export function watchGestures(context: FreeLayoutPluginContext, stage: Stage, current: () => CanvasState): () => void {
+  const { entityManager, config } = context.playground;
   const selection = context.get(WorkflowSelectService);
-  selection.onSelectionChanged(() => {
-    const keys = selection.selection.filter((entity) => !entity.disposed).map((entity) => keyOf(entity.id));
-    const { onSelect, selected = [] } = current();
-    // While a scene is being drawn, entities come and go, and that is no choice of the user's.
-    if (!context.playground.entityManager.changeEntityLocked && keys.join() !== selected.join()) onSelect?.(keys);
-  });
-  context
-    .get(WorkflowDragService)
-    .onNodesDrag((event) => event.type === "onDragEnd" && dropNodes(context, current, event));
+  const area = entityManager.getEntity<SelectorBoxConfigEntity>(SelectorBoxConfigEntity, true);
+  const keyboard = entityManager.getEntity<EditorStateConfigEntity>(EditorStateConfigEntity);
+  // FlowGram would find only the cards that it has.
+  const isPickingFromSketch = () => area?.isMoving && isLarge(current().scene);
+  const listeners = [
+    selection.onSelectionChanged(() => {
+      // While a scene is being drawn, entities come and go, and that is no choice of the user's.
+      if (entityManager.changeEntityLocked || isPickingFromSketch()) return;
+      const keys = selection.selection.filter((entity) => !entity.disposed).map((entity) => keyOf(entity.id));
+      const { onSelect, selected = [] } = current();
+      if (keys.join() === selected.filter((key) => !stage.isSketched(key)).join()) return;
+      onSelect?.(keyboard?.isPressingShift ? [...selected.filter((key) => stage.isSketched(key)), ...keys] : keys);
+    }),
+    area?.onConfigChanged(() => {
+      if (!isPickingFromSketch()) return;
+      const { graph, scene, onSelect } = current();
+      const box = area.toRectangle(config.finalScale);
+      const touched = [...scene.cards].flatMap(([id, card]) => (overlap(card.box, box) ? id : []));
+      onSelect?.(outermost(graph, touched));
+    }),
+    context
+      .get(WorkflowDragService)
+      .onNodesDrag((event) => event.type === "onDragEnd" && dropNodes(context, stage, current, event)),
+  ];
+  return () => listeners.forEach((listener) => listener?.dispose());
 }

@@ -6,12 +6,20 @@ import type { Issue } from "@/api/types";
 import type { Mark } from "@/canvas/model";
 import type { Graph } from "@/graph/types";
 import { useSettled } from "@/lib/hooks";
-import { stringify } from "@/lib/json";
 import { groupBy } from "@/lib/lists";
+
+const numbers = new WeakMap<Graph, number>();
+let graphsSeen = 0;
+
+/** Stands for the graph in a query's key, which is turned into text at every render. */
+function numberOf(graph: Graph): number | undefined {
+  if (!numbers.has(graph)) numbers.set(graph, ++graphsSeen);
+  return numbers.get(graph);
+}
 
 const issuesQuery = (workflowId: string, graph: Graph) =>
   queryOptions({
-    queryKey: ["issues", workflowId, stringify(graph)],
+    queryKey: ["issues", workflowId, numberOf(graph)],
     queryFn: async () =>
       (await api("post", "/api/workflows/{}/validate", { ids: [workflowId], body: { graph: { ...graph } } })).issues,
     gcTime: 5000,

@@ -1,5 +1,6 @@
 /** Two versions of a graph drawn as one. */
 import { asObject, isObject, stringify, withKey, type Json } from "@/lib/json";
+import { groupBy } from "@/lib/lists";
 import { append } from "./edit";
 import type { Graph, GraphNode } from "./types";
 import { allEdges, ancestors, edgeKey, isContainer, places } from "./walk";
@@ -41,7 +42,6 @@ export function diff(before: Graph, after: Graph): Diff {
   const [old, now] = [places(before), places(after)];
   const changes = new Map<string, Change>();
   const fields = new Map([["", compare(own(before), own(after))]]);
-  let union = after;
 
   for (const [id, { node, parent }] of now) {
     const earlier = old.get(id);
@@ -55,20 +55,22 @@ export function diff(before: Graph, after: Graph): Diff {
     else if (changed.length) changes.set(id, "changed");
     if (changed?.length) fields.set(id, changed);
   }
-  for (const [id, place] of old) {
-    if (now.has(id)) continue;
-    changes.set(id, "removed");
-    const cameWithContainer = ancestors(place).some(({ node }) => !now.has(node.id));
-    if (!cameWithContainer)
-      union = append(union, place.parent?.node.id, { nodes: [{ ...place.node, position: null }] });
+  const gone = [...old.values()].filter(({ node }) => !now.has(node.id));
+  for (const { node } of gone) changes.set(node.id, "removed");
+  // The others come back with their containers.
+  const outermost = gone.filter((place) => ancestors(place).every(({ node }) => now.has(node.id)));
+  let union = after;
+  for (const siblings of groupBy(outermost, (place) => place.parent?.node.id ?? "").values()) {
+    const nodes = siblings.map(({ node }) => ({ ...node, position: null }));
+    union = append(union, siblings[0]?.parent?.node.id, { nodes });
   }
 
   const [oldKeys, newKeys] = [new Set(allEdges(before).map(edgeKey)), new Set(allEdges(after).map(edgeKey))];
   for (const key of newKeys) if (!oldKeys.has(key)) changes.set(key, "added");
-  for (const edge of allEdges(before)) {
-    if (newKeys.has(edgeKey(edge))) continue;
-    changes.set(edgeKey(edge), "removed");
-    union = append(union, places(union).get(edge.source)?.parent?.node.id, { nodes: [], edges: [edge] });
-  }
+  const cut = allEdges(before).filter((edge) => !newKeys.has(edgeKey(edge)));
+  for (const edge of cut) changes.set(edgeKey(edge), "removed");
+  const homes = places(union);
+  for (const [parentId, edges] of groupBy(cut, (edge) => homes.get(edge.source)?.parent?.node.id ?? ""))
+    union = append(union, parentId || undefined, { nodes: [], edges });
   return { union, changes, fields };
 }

@@ -6,7 +6,8 @@ import { addNode, blankGraph, copy, paste, rehome, spotAfter } from "./insert";
 import { layOut, placed } from "./layout";
 import { referencesFrom, spellOut } from "./references";
 import { rename } from "./rename";
-import { overlap, sceneOf } from "./scene";
+import { partInUse } from "./part";
+import { around, overlap, sceneOf } from "./scene";
 import type { Edge, Graph, GraphNode, NodeType } from "./types";
 import { allEdges, places } from "./walk";
 
@@ -193,4 +194,25 @@ test("a chain as long as the server allows is laid out", () => {
   const nodes = Array.from({ length: 2000 }, (_, index) => ({ id: `n${index}`, type: "agent" }));
   const chain = { nodes, edges: nodes.slice(1).map(({ id }, index) => ({ source: `n${index}`, target: id })) };
   expect(new Set(placed(chain, types).nodes.map((node) => stringify(node.position))).size).toBe(2000);
+});
+
+test("of a large scene, a container comes with the cards that give it its size, and a wire with its ends", () => {
+  const nodes = Array.from({ length: 400 }, (_, index) => ({ id: `n${index}`, type: "agent" }));
+  const body = { nodes, edges: edges(...nodes.slice(1).map(({ id }, index) => `n${index}>${id}`)) };
+  const scene = sceneOf(
+    layOut({ nodes: [{ id: "each", type: "foreach", config: { body } }] } as unknown as Graph, types),
+    types,
+  );
+  const contents = (part: typeof scene) => around([...part.cards.values()].slice(1).map((card) => card.box));
+  const wire = [...scene.wires.keys()][200] ?? "";
+  const part = partInUse(scene, contents(scene), [wire], []);
+  expect([...part.cards.keys()]).toEqual(expect.arrayContaining(["each", "n200", "n201"]));
+  expect(part.wires.has(wire)).toBe(true);
+  expect(part.cards.size).toBeLessThan(8);
+  expect(contents(part)).toEqual(contents(scene));
+});
+
+test("pasted nodes whose ids share a stem each get a free one", () => {
+  const graph = layOut({ nodes: ["a", "a_2", "a_4"].map((id) => ({ id, type: "agent" })) }, types);
+  expect(paste(graph, types, stringify(graph))[1]).toEqual(["a_3", "a_5", "a_6"]);
 });

@@ -1,11 +1,11 @@
 /** Bringing nodes into a graph: from the palette, from the clipboard, or from another body. */
 import { isObject, parse, stringify, withKey, type JsonObject } from "@/lib/json";
-import { freeName } from "@/lib/lists";
+import { freeName, freeNames } from "@/lib/lists";
 import { append, connect, edgeBetween, mapBodies, mapEdges, move, reconnect, remove } from "./edit";
 import { placed } from "./layout";
 import { MAIN, declaredPorts } from "./ports";
 import { rename } from "./rename";
-import { CARD, GAP, around, overlap, padding, sceneOf, type Card, type Scene } from "./scene";
+import { CARD, GAP, around, cardsOf, overlap, padding, sceneOf, type Card, type Scene } from "./scene";
 import type { Body, Edge, Graph, GraphNode, NodeTypes, Point } from "./types";
 import { ancestors, backEdges, edgeKey, edgesOf, nodesOf, places, reach } from "./walk";
 
@@ -79,7 +79,7 @@ export function spotAfter(graph: Graph, types: NodeTypes, id: string): Spot | un
 
 /** Moves what follows a new node to the right until it is clear, or else moves the node itself down. */
 function makeRoom(graph: Graph, types: NodeTypes, id: string): Graph {
-  const [{ cards }, body] = [sceneOf(graph, types), places(graph).get(id)?.body];
+  const [cards, body] = [cardsOf(graph, types), places(graph).get(id)?.body];
   const added = cards.get(id);
   if (!added || !body) return graph;
   const after = reach(body, id, "downstream");
@@ -100,7 +100,7 @@ function makeRoom(graph: Graph, types: NodeTypes, id: string): Graph {
 
 /** A container that has grown over its neighbours pushes them right and down, and so on outwards. */
 function pushAside(graph: Graph, types: NodeTypes, before: Scene, containerId?: string): Graph {
-  const { cards } = sceneOf(graph, types);
+  const cards = cardsOf(graph, types);
   const [old, grown] = [before.cards.get(containerId ?? "")?.box, cards.get(containerId ?? "")];
   if (!old || !grown) return graph;
   const neighbours = [...cards.values()].filter((card) => card !== grown && card.parentId === grown.parentId);
@@ -158,9 +158,10 @@ export function rehome(graph: Graph, types: NodeTypes, id: string, parentId: str
 
 /** The chosen nodes, less those that a chosen container already brings along. */
 export function outermost(graph: Graph, ids: string[]): string[] {
+  const chosen = new Set(ids);
   return ids.filter((id) => {
     const place = places(graph).get(id);
-    return place && !ancestors(place).some(({ node }) => ids.includes(node.id));
+    return place && !ancestors(place).some(({ node }) => chosen.has(node.id));
   });
 }
 
@@ -193,20 +194,16 @@ export function paste(graph: Graph, types: NodeTypes, text: string): [Graph, str
   const copied = readBody(text);
   if (!copied?.nodes.length) return [graph, []];
   const names = new Map<string, string>();
-  for (const id of places(copied).keys())
-    if (places(graph).has(id))
-      names.set(
-        id,
-        freeName(id.replace(/_\d+$/, ""), [...places(graph).keys(), ...places(copied).keys(), ...names.values()]),
-      );
+  const nextFree = freeNames([...places(graph).keys(), ...places(copied).keys()]);
+  for (const id of places(copied).keys()) if (places(graph).has(id)) names.set(id, nextFree(id.replace(/_\d+$/, "")));
   const added = mapBodies(placed(rename(copied, names), types), (body) =>
     mapEdges(body, (edge) => withKey(edge, "id", undefined)),
   );
 
   const ids = nodesOf(added).map((node) => node.id);
-  const whole = around([...sceneOf(added, types).cards.values()].map((card) => card.box));
+  const whole = around([...cardsOf(added, types).values()].map((card) => card.box));
   const room = { ...whole };
-  for (const { box } of [...sceneOf(graph, types).cards.values()].toSorted((a, b) => a.box.y - b.box.y))
+  for (const { box } of [...cardsOf(graph, types).values()].toSorted((a, b) => a.box.y - b.box.y))
     if (overlap(box, room)) room.y = box.y + box.height + GAP.y;
   return [move(append(graph, undefined, added), ids, { x: 0, y: room.y - whole.y }), ids];
 }

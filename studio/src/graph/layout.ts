@@ -3,18 +3,21 @@ import dagre from "@dagrejs/dagre";
 import { groupBy } from "@/lib/lists";
 import { mapBodies, mapNodes } from "./edit";
 import { MAIN } from "./ports";
-import { CARD, GAP, around, positionOf, sceneOf, type Card } from "./scene";
+import { CARD, GAP, around, cardsOf, positionOf, type Card } from "./scene";
 import type { Body, Box, Edge, Graph, NodeTypes } from "./types";
 import { backEdges, edgesOf, nodesOf, places } from "./walk";
 
 const SHORTEST_ROW = 4 * (CARD.width + GAP.x);
 const ROW_GAP = 96;
 
-/** dagre recurses once a node, and runs out of stack on a long chain. */
+/**
+ * dagre recurses once a node, and runs out of stack on a long chain. It also adds a node of its own wherever an edge
+ * passes over a column.
+ */
 const MOST_FOR_DAGRE = 400;
 
-/** Plain columns by distance from the start, for the largest graphs. Nodes on a cycle stay where they were first reached. */
-function stack(cards: Card[], edges: Edge[]): Map<string, Box> {
+/** Each node's distance from the start. Nodes on a cycle stay where they were first reached. */
+function depthsOf(cards: Card[], edges: Edge[]): Map<string, number> {
   const outgoing = groupBy(edges, (edge) => edge.source);
   const waiting = groupBy(edges, (edge) => edge.target);
   const depths = new Map<string, number>();
@@ -25,6 +28,11 @@ function stack(cards: Card[], edges: Edge[]): Map<string, Box> {
       waiting.get(target)?.pop();
       if (waiting.get(target)?.length === 0) ready.push(target);
     }
+  return depths;
+}
+
+/** Plain columns, for the largest graphs. */
+function stack(cards: Card[], depths: Map<string, number>): Map<string, Box> {
   const columns = [...groupBy(cards, (card) => String(depths.get(card.node.id) ?? 0))].toSorted(
     ([a], [b]) => Number(a) - Number(b),
   );
@@ -64,6 +72,14 @@ function rank(cards: Card[], edges: Edge[]): Map<string, Box> {
       return [node.id, { ...box, x: x - box.width / 2, y: y - box.height / 2 }];
     }),
   );
+}
+
+function arrange(cards: Card[], edges: Edge[]): Map<string, Box> {
+  const depths = depthsOf(cards, edges);
+  const passedOver = ({ source, target }: Edge) =>
+    Math.max(0, (depths.get(target) ?? 0) - (depths.get(source) ?? 0) - 1);
+  const added = edges.reduce((sum, edge) => sum + passedOver(edge), 0);
+  return cards.length > MOST_FOR_DAGRE || added > 2 * MOST_FOR_DAGRE ? stack(cards, depths) : rank(cards, edges);
 }
 
 /** dagre centres boxes on each other. Edges run straighter when their left sides and their heads line up. */
@@ -126,7 +142,7 @@ function fold(columns: Box[][], spans: { from: number; to: number; cost: number 
 function layOutBody<B extends Body>(body: B, types: NodeTypes, keepPlaced: boolean): B {
   const stays = new Set(nodesOf(body).filter((node) => keepPlaced && positionOf(node)));
   if (stays.size === nodesOf(body).length) return body;
-  const cards = [...sceneOf(body, types).cards.values()].filter((card) => card.parentId === undefined);
+  const cards = [...cardsOf(body, types).values()].filter((card) => card.parentId === undefined);
   const loose = new Map(cards.filter((card) => !stays.has(card.node)).map((card) => [card.node.id, card]));
   if (loose.size === 0) return body;
 
@@ -135,7 +151,7 @@ function layOutBody<B extends Body>(body: B, types: NodeTypes, keepPlaced: boole
     ({ source, target }) => source !== target && loose.has(source) && loose.has(target),
   );
   const forward = edges.filter((edge) => !back.has(edge));
-  const boxes = (loose.size > MOST_FOR_DAGRE ? stack : rank)([...loose.values()], forward);
+  const boxes = arrange([...loose.values()], forward);
   const columns = straighten(boxes, forward);
   const spans = edges.map((edge) => {
     const ends = [edge.source, edge.target].map((id) => boxes.get(id)?.x ?? 0);

@@ -8,6 +8,7 @@ export const CARD = { width: 224, header: 60, portRow: 24 };
 export const GAP = { x: 56, y: 44 };
 const EMPTY_BODY = { width: CARD.width, height: CARD.header };
 const LANE_MARGIN = 24;
+const STUB = 22;
 
 export interface Card {
   node: GraphNode;
@@ -44,9 +45,14 @@ export const portOffset = (ports: string[], port: string): number =>
 export const padding = (ports: string[]) => ({ top: headHeight(ports) + 20, left: 32, right: 32, bottom: 40 });
 
 export function around(boxes: Box[]): Box {
-  const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
-  const right = Math.max(...boxes.map((box) => box.x + box.width));
-  return { x, y, width: right - x, height: Math.max(...boxes.map((box) => box.y + box.height)) - y };
+  let [x, y, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const box of boxes) {
+    x = Math.min(x, box.x);
+    y = Math.min(y, box.y);
+    right = Math.max(right, box.x + box.width);
+    bottom = Math.max(bottom, box.y + box.height);
+  }
+  return { x, y, width: right - x, height: bottom - y };
 }
 
 export const overlap = (a: Box, b: Box): boolean =>
@@ -63,44 +69,69 @@ function containerBox(origin: Point, ports: string[], contents: Card[]): Box {
   return { x: x - left, y: y - top, width: width + left + right, height: height + top + bottom };
 }
 
-function clearLane(source: Box, target: Box, siblings: Card[], closesLoop: boolean): number {
+/** Where a wire that runs right to left turns. */
+export function detourCorners(from: Point, to: Point, wire?: Wire): Point[] {
+  const stub = wire?.closesLoop ? STUB + 8 : STUB;
+  const [right, left, lane] = [from.x + stub, to.x - stub, from.y + (wire?.drop ?? 0)];
+  return [
+    { x: right, y: from.y },
+    { x: right, y: lane },
+    { x: left, y: lane },
+    { x: left, y: to.y },
+  ];
+}
+
+function clearLane(source: Box, target: Box, topFirst: Card[], closesLoop: boolean): number {
   const bottoms = [source.y + source.height, target.y + target.height];
   // Loops keep close to their cards, so that an edge to the next row passes below them.
   const margin = closesLoop ? LANE_MARGIN : 2 * LANE_MARGIN;
-  const lane = { x: target.x, width: source.x + source.width - target.x, height: margin };
+  const [left, right] = [target.x, source.x + source.width];
   let y = (closesLoop ? Math.max(...bottoms) : Math.min(...bottoms)) + margin;
-  for (const { box } of siblings.toSorted((a, b) => a.box.y - b.box.y))
-    if (overlap(box, { ...lane, y: y - margin + 1 })) y = box.y + box.height + margin;
+  for (const { box } of topFirst) {
+    if (box.y > y) break;
+    const bottom = box.y + box.height;
+    if (bottom > y - margin + 1 && box.x < right && left < box.x + box.width) y = bottom + margin;
+  }
   return y;
 }
 
-export function sceneOf(graph: Graph, types: NodeTypes): Scene {
-  const scene: Scene = { cards: new Map(), wires: new Map() };
+/** Every card by its node's id, containers before what they hold. */
+export function cardsOf(graph: Graph, types: NodeTypes): Map<string, Card> {
+  const all = new Map<string, Card>();
   const targets = new Set<string>();
-  const pending: [Body, Card[]][] = [];
 
   const draw = (body: Body, parent?: Card): Card[] => {
     const outgoing = groupBy(edgesOf(body), (edge) => edge.source);
     for (const edge of edgesOf(body)) targets.add(edge.target);
     const cards: Card[] = [];
     for (const node of nodesOf(body)) {
-      if (scene.cards.has(node.id)) continue;
+      if (all.has(node.id)) continue;
       const { x, y } = positionOf(node) ?? { x: 0, y: 0 };
       const origin = { x: x + (parent?.origin.x ?? 0), y: y + (parent?.origin.y ?? 0) };
       const ports = drawnPorts(node, types, outgoing.get(node.id));
       const box = { ...origin, width: CARD.width, height: headHeight(ports) };
       const hasInput = node.type !== "start" || targets.has(node.id);
       const card = { node, parentId: parent?.node.id, ports, hasInput, origin, box };
-      scene.cards.set(node.id, card);
+      all.set(node.id, card);
       if (isContainer(node)) card.box = containerBox(origin, ports, draw(bodyOf(node), card));
       cards.push(card);
     }
-    pending.push([body, cards]);
     return cards;
   };
   draw(graph);
+  return all;
+}
 
-  for (const [body, siblings] of pending) {
+export function sceneOf(graph: Graph, types: NodeTypes): Scene {
+  const scene: Scene = { cards: cardsOf(graph, types), wires: new Map() };
+  const cards = [...scene.cards.values()];
+  const topFirst = groupBy(
+    cards.toSorted((a, b) => a.box.y - b.box.y),
+    (card) => card.parentId ?? "",
+  );
+  const inner = cards.flatMap(({ node }): [string, Body][] => (isContainer(node) ? [[node.id, bodyOf(node)]] : []));
+  for (const [parentId, body] of [...inner, ["", graph] as const]) {
+    const siblings = topFirst.get(parentId) ?? [];
     const back = backEdges(body);
     for (const edge of edgesOf(body)) {
       const [source, target] = [scene.cards.get(edge.source), scene.cards.get(edge.target)];
@@ -116,3 +147,29 @@ export function sceneOf(graph: Graph, types: NodeTypes): Scene {
   }
   return scene;
 }
+
+function alike<T>(a: Map<string, T>, b: Map<string, T>, same: (a: T, b: T) => boolean): boolean {
+  if (a.size !== b.size) return false;
+  for (const [key, one] of a) {
+    const other = b.get(key);
+    if (other === undefined || !same(one, other)) return false;
+  }
+  return true;
+}
+
+const samePlace = (a: Point, b: Point) => a.x === b.x && a.y === b.y;
+const sameCard = (a: Card, b: Card) =>
+  a.node.type === b.node.type &&
+  a.parentId === b.parentId &&
+  a.hasInput === b.hasInput &&
+  samePlace(a.origin, b.origin) &&
+  samePlace(a.box, b.box) &&
+  a.box.width === b.box.width &&
+  a.box.height === b.box.height &&
+  a.ports.length === b.ports.length &&
+  a.ports.every((port, index) => port === b.ports[index]);
+const sameWire = (a: Wire, b: Wire) => a.drop === b.drop && a.closesLoop === b.closesLoop;
+
+/** Typing in a form changes the graph at every key, and seldom its shapes. */
+export const haveSameShapes = (a: Scene, b: Scene): boolean =>
+  alike(a.cards, b.cards, sameCard) && alike(a.wires, b.wires, sameWire);

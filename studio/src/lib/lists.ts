@@ -15,10 +15,17 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
   return groups;
 }
 
-/** `stem`, or the first of `stem_2`, `stem_3`… that is not taken. */
-export function freeName(stem: string, taken: Iterable<string>): string {
+/** Hands out names: `stem`, or the first of `stem_2`, `stem_3`… that is neither taken nor handed out before. */
+export function freeNames(taken: Iterable<string>): (stem: string) => string {
   const used = new Set(taken);
-  let name = stem;
-  for (let count = 2; used.has(name); count++) name = `${stem}_${count}`;
-  return name;
+  const counts = new Map<string, number>();
+  return (stem) => {
+    let [name, count] = [stem, counts.get(stem) ?? 1];
+    while (used.has(name)) name = `${stem}_${++count}`;
+    counts.set(stem, count);
+    used.add(name);
+    return name;
+  };
 }
+
+export const freeName = (stem: string, taken: Iterable<string>): string => freeNames(taken)(stem);
