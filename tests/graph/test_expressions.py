@@ -211,3 +211,11 @@ def test_any_text_compiles_or_is_refused_in_words(tokens):
     else:
         with suppress(WorkflowError):
             json.dumps(value.render(HERE), allow_nan=False)
+
+
+def test_a_part_that_is_passed_on_counts_against_the_limit_only_when_it_is_repeated():
+    place = Place({"big": "x" * 600, "n": 1}, max_bytes=500)
+    once = {"all": "{{ inputs.big }}", "next": "{{ inputs.n | add(1) }}"}
+    assert Value(once).render(place) == {"all": "x" * 600, "next": 2}
+    for again in ("{{ inputs.big }}", "{{ inputs }}", "{{ inputs.big | trim }}"):
+        assert error_of(Value(once | {"again": again}).render, place).code == Code.LIMIT_EXCEEDED

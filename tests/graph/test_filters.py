@@ -265,3 +265,18 @@ def test_long_work_is_handed_back_by_a_brief_evaluation(filters):
         briefly(through, filters, many)
     assert through(filters, many) is not None
     assert briefly(through, "take(3) | length", many) == 3
+
+
+@pytest.mark.parametrize(
+    "ascending",
+    [
+        ["-1", "9.5", "10", "1e3"],
+        ["0.1", "0.10000000000000000001", "1e400", "1e401"],
+        [-1.5, 2, 2.5, 2**53, 2**53 + 1, 1e22, 10**22 + 1],
+    ],
+)
+def test_numbers_are_ordered_by_every_digit(ascending):
+    rows = [{"n": n} for n in ascending]
+    assert through('sort_by("n")', rows[::-1]) == rows
+    for at, n in enumerate(ascending):
+        assert through(f'where("n", "gt", {json.dumps(n)})', rows) == rows[at + 1 :]

@@ -35,7 +35,7 @@ _TYPES = {
 }
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FILE = {"format": "file", "required": ["artifactId"], "properties": {"artifactId": {"type": "string"}}}
-_CONTAINERS = (dict, list)
+_CONTAINERS = frozenset((dict, list))
 _MAX_PARTS = 10_000
 _MAX_FILLED_BYTES = 32 * 1024 * 1024
 COERCE = "x-coerce"
@@ -156,7 +156,7 @@ class Schema(Compiled):
 
 
 def _fill(value: Json, spot: Spot | None, defaulted: frozenset[int] = frozenset()) -> Json:
-    if spot is None or not isinstance(value, _CONTAINERS):
+    if spot is None or type(value) not in _CONTAINERS:
         return value
     filled = value.copy()
     for step, inner in _containers_in(value):
@@ -170,7 +170,7 @@ def _fill(value: Json, spot: Spot | None, defaulted: frozenset[int] = frozenset(
 
 
 def _files(value: Json, spot: Spot | None, place: Place) -> Iterator[tuple[Place, Json]]:
-    if spot is None or not isinstance(value, _CONTAINERS):
+    if spot is None or type(value) not in _CONTAINERS:
         return
     if isinstance(value, dict) and "artifactId" in value and any(each.get("format") == "file" for each in spot.schemas):
         yield place, value
@@ -180,6 +180,8 @@ def _files(value: Json, spot: Spot | None, place: Place) -> Iterator[tuple[Place
 
 
 def _containers_in(value: Json) -> list[tuple[Any, Json]]:
+    if isinstance(value, dict) and _CONTAINERS.isdisjoint(map(type, value.values())):
+        return []
     parts = value.items() if isinstance(value, dict) else enumerate(value)
     return [part for part in parts if type(part[1]) in _CONTAINERS]
 

@@ -19,7 +19,7 @@ from deertrail.jsontext import Json
 _NAMED = re.compile(r"(?:format_)?(number|percent|date|text)(?::(.+)|\((.*)\))?")
 _SPREADSHEET = re.compile(r"([$¥￥€£]?)(#,##)?0(?:\.(0{1,30}))?(%?)")
 _CHOICES = '"text", "number:2", "percent:1", "date:%Y-%m-%d", "#,##0.00" or "0.0%"'
-_BATCH_CELLS = 10_000
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 10_000, 20
 
 T = TypeVar("T")
 
@@ -124,5 +124,5 @@ def columns_of(rows: Iterable[dict[str, Json]]) -> list[Column]:
 
 def batches(rows: list[T], width: int) -> Iterator[list[T]]:
     """Going through a column of many cells at once is quicker than cell by cell, and a batch bounds the memory."""
-    size = max(_BATCH_CELLS // max(width, 1), 1)
+    size = max(_BATCH_CELLS // max(width, 1), _LEAST_BATCH_ROWS)
     return (rows[at : at + size] for at in range(0, len(rows), size))

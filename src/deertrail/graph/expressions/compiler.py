@@ -8,7 +8,7 @@ from deertrail.graph.expressions.escaping import Format, Markup, as_text, escape
 from deertrail.graph.expressions.filters import DEFINITIONS
 from deertrail.graph.expressions.filters.definition import Filter, Reader, deferred, template_text, wording
 from deertrail.graph.expressions.kinds import MismatchError, check_size, kind_of, size_of, too_large
-from deertrail.graph.expressions.meter import metered, steps_for
+from deertrail.graph.expressions.meter import expect_work, metered, steps_for
 from deertrail.graph.expressions.references import Evaluate, Reference, check_path, compile_path
 from deertrail.graph.expressions.syntax import Built, Call, Constant, Expression, Path, Template, parse_template
 from deertrail.graph.results import Env
@@ -40,6 +40,7 @@ class Compiler:
         escapes = escapers(template.wording, self.format, whole=not self._each_depth)
         slots = list(zip(evaluators, escapes, rest, strict=True))
         fixed_size = sum(map(len, template.wording))
+        is_markdown = self.format == "markdown"
 
         def render(env: Env, item: Json) -> str:
             room = env.max_bytes - fixed_size
@@ -47,6 +48,8 @@ class Compiler:
             for evaluate, escape, after in slots:
                 text = as_text(evaluate(env, item))
                 if type(text) is not Markup and len(text) <= room:
+                    if is_markdown:
+                        expect_work(steps_for(text))
                     text = escape(text)
                 if (room := room - len(text)) < 0:
                     raise too_large(env)

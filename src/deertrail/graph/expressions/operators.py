@@ -15,6 +15,9 @@ Operator = Callable[[Json, Json], bool]
 ABSENT: Any = object()
 """An argument that was not given."""
 
+_NUMBERS = (int, float)
+_EXACT_FLOATS = 2**53
+
 
 def equal(left: Json, right: Json) -> bool:
     if isinstance(left, str) and isinstance(right, str):
@@ -31,7 +34,8 @@ def equal(left: Json, right: Json) -> bool:
 
 def comparable(left: Json, right: Json) -> tuple[Any, Any]:
     """The two values in a form that Python orders rightly."""
-    if type(left) is type(right) and type(left) in (int, float):
+    # A large float counts as the digits that JSON shows, which are not its exact value.
+    if type(left) in _NUMBERS and type(right) in _NUMBERS and (type(left) is type(right) or abs(left) < _EXACT_FLOATS):
         return left, right
     numbers = as_decimal(left), as_decimal(right)
     if numbers[0] is not None and numbers[1] is not None:

@@ -134,11 +134,14 @@ def sort_by(env: Env, value: Json, key: str, descending: bool = False) -> list[J
 
 
 def _sort_keys(fields: list[Json]) -> list[Any]:
-    if set(map(type, fields)) in ({int}, {float}):
+    if (kinds := set(map(type, fields))) in ({int}, {float}):
         return fields
     numbers = list(map(as_decimal, fields))
     spelled = sum(number is not None for number in numbers)
     if spelled == len(fields):
+        # No stream moves during a sort. Floats sort several times as fast, and alike unless two texts round to one.
+        if kinds == {str} and len(set(nearest := list(map(float, fields)))) == len(set(fields)):
+            return nearest
         return numbers
     if spelled <= 1 and all(isinstance(field, str) for field in fields):
         return fields
