@@ -153,3 +153,20 @@ def test_ids_of_any_script_and_the_longest_chain_are_valid(api):
         transform(f"n{index}", v=f"{{{{ nodes.n{index - 1}.data.v | add(1) }}}}") for index in range(1, 1998)
     ]
     assert api.output(flow(chain, output={"v": "{{ nodes.n1997.data.v }}"})) == {"v": 1997}
+
+
+def test_every_misspelt_name_of_a_large_graph_is_reported_and_the_first_get_a_hint(api):
+    nodes = [transform(f"step{index}", v=f"{{{{ nodes.stap{index}.data }}}}") for index in range(1000)]
+    issues = api.issues(flow(nodes))
+    assert [issue["nodeId"] for issue in issues] == [each["id"] for each in nodes]
+    assert 'Did you mean "step0"' in issues[0]["message"]
+    assert issues[-1]["message"].endswith('there is no node "stap999".')
+
+
+def test_the_issues_of_nodes_that_are_checked_at_once_come_in_the_graphs_order(api):
+    slow, quick = (
+        {"type": "code", "config": {"source": "def main(:"}},
+        node("", "agent", agentId="x", promptTemplate="x"),
+    )
+    nodes = [kind | {"id": f"n{index}"} for index, kind in enumerate([slow, quick] * 5)]
+    assert list(dict.fromkeys(issue["nodeId"] for issue in api.issues(flow(nodes)))) == [each["id"] for each in nodes]

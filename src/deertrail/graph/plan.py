@@ -80,3 +80,10 @@ class Plan:
     root: Block
     steps: dict[str, Step]
     outputs: list[Step]
+
+    def discard(self) -> None:
+        """Unties its steps, so that they are freed now. Left to the collector, a few large plans stop the process."""
+        for step in self.steps.values():
+            for tie in (step.incoming, step.outgoing, step.followers, step.block.steps):
+                tie.clear()
+            step.body = step.config = None

@@ -53,6 +53,7 @@ async def check(deps: Deps, actor: Actor, graph: dict[str, Json], callers: tuple
         return Checked(graph, issues, {})
     catalog = _Catalog(deps, actor, plan.graph, callers)
     await catalog.verify(plan, issues)
+    await asyncio.to_thread(plan.discard)
     return Checked(graph, issues, dict(sorted(catalog.runtimes.items())))
 
 
