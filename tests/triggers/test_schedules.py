@@ -54,6 +54,17 @@ def test_a_tick_whose_worker_died_before_moving_on_is_not_repeated(site, api):
     assert fired(api, workflow) == {moment: 1}
 
 
+def test_schedules_that_are_due_together_each_fire_once_or_say_why_not(site, api, member):
+    [moment], cron = minutes_ago(1)
+    user = member(workflow := published(api), "run")
+    refused, working = schedule(user, workflow, cron), [schedule(api, workflow, cron) for _ in range(5)]
+    body_of(api.delete(f"{workflow}/grants/{user.user_id}"), 204)
+    turn_back(site, workflow, moment)
+    assert eventually(lambda: api.read(url(refused))["lastError"])["code"] == "WORKFLOW_FORBIDDEN"
+    last_runs = [eventually(lambda each=each: api.read(url(each))["lastRunId"]) for each in working]
+    assert sorted(last_runs) == sorted(run["id"] for run in runs(api, workflow))
+
+
 def test_after_an_outage_the_latest_missed_tick_fires_or_none(site, api):
     moments, cron = minutes_ago(30, 20)
     latest, skip = published(api), published(api)

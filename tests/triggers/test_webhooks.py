@@ -37,6 +37,16 @@ def test_a_delivery_id_starts_one_run(api, sender):
         body_of(deliver(sender, other, id, word="a"), 201)
 
 
+def test_each_delivery_of_a_burst_is_audited_and_each_webhook_keeps_a_run_of_its_own(api, sender):
+    workflow = published(api)
+    hooks = [webhook(api, workflow), webhook(api, workflow)] * 12
+    with ThreadPoolExecutor(8) as pool:
+        started = list(pool.map(lambda hook: (hook["id"], deliver(sender, hook, word="a").json()["runId"]), hooks))
+    audited = api.read("audit", workflowId=workflow, action="trigger.fire")["items"]
+    assert sorted((each["summary"]["triggerId"], each["runId"]) for each in audited) == sorted(started)
+    assert all((hook["id"], api.read(url(hook))["lastRunId"]) in started for hook in hooks[:2])
+
+
 def test_only_the_current_secret_in_a_header_opens_it(site, api, sender):
     hook = webhook(api, workflow := published(api))
     renewed = api.act(f"{url(hook)}/secret")

@@ -6,6 +6,7 @@ import hmac
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -27,6 +28,15 @@ LATE_MILLIS = 5 * 60_000
 """A tick that nobody has fired for this long is missed."""
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Tick:
+    trigger: Trigger
+    outcome: str | WorkflowError | None
+    """The id of the run that it started, or why there is none."""
+    missed: dict[str, str] | None
+    following: int | None
 
 
 async def webhook_for(deps: Deps, id: str, secret: str) -> Trigger:
@@ -75,8 +85,9 @@ async def _keep_ticking(deps: Deps) -> None:
         pause = POLL_MILLIS
         try:
             if soon := await deps.store.lookup(triggers.due, now() + POLL_MILLIS):
-                due = [each for each in soon if (each.next_at or 0) <= now()]
-                await asyncio.gather(*(_tick(deps, each) for each in due))
+                if due := [each for each in soon if (each.next_at or 0) <= now()]:
+                    # The runs are started before their schedules move on, so a crash between the two loses nothing.
+                    await deps.store.write(_move_on, await asyncio.gather(*(_tick(deps, each) for each in due)))
                 pause = 0 if due else (soon[0].next_at or 0) - now()
         except DatabaseDownError:
             pass  # The ticks stay due.
@@ -85,8 +96,7 @@ async def _keep_ticking(deps: Deps) -> None:
         await asyncio.sleep(pause / 1000)
 
 
-async def _tick(deps: Deps, trigger: Trigger) -> None:
-    """The run is started before the schedule moves on, so a crash between the two loses nothing."""
+async def _tick(deps: Deps, trigger: Trigger) -> _Tick:
     assert trigger.next_at is not None
     schedule, first, moment = Schedule(str(trigger.cron), str(trigger.timezone)), trigger.next_at, now()
     tick = _tick_to_fire(schedule, first, moment, catch_up=trigger.missed == "latest")
@@ -99,21 +109,21 @@ async def _tick(deps: Deps, trigger: Trigger) -> None:
         except Exception as fault:  # noqa: BLE001 - one schedule's fault must not hold up the others
             error = unexpected(fault)
             outcome = error.details.get("runId") or error  # With a runId, it has fired, and the inputs changed since.
-    following = schedule.next_after(tick or moment)
+    missed = None if tick == first else {"since": iso(first), "before": iso(tick or moment)}
+    return _Tick(trigger, outcome, missed, schedule.next_after(tick or moment))
 
-    def move_on(connection: Connection) -> None:
-        current = triggers.get(connection, trigger.id, lock=True)
-        if current is None or current.next_at != first:
-            return  # Another worker was first, or the schedule has been changed.
-        triggers.change(connection, trigger.id, next_at=following)
-        if tick != first:
-            record(connection, audit.SYSTEM, "trigger.miss", trigger, since=iso(first), before=iso(tick or moment))
-        if isinstance(outcome, str):
-            triggers.note_firings(connection, [(current, outcome)])
-        elif outcome:
-            _note_failure(connection, trigger.id, outcome)
 
-    await deps.store.write(move_on)
+def _move_on(connection: Connection, ticks: list[_Tick]) -> None:
+    locked = triggers.lock_all(connection, [tick.trigger.id for tick in ticks])
+    # For the others, another worker was first, or the schedule has been changed.
+    ticks = [tick for tick in ticks if (found := locked.get(tick.trigger.id)) and found.next_at == tick.trigger.next_at]
+    triggers.change_each(connection, {tick.trigger.id: {"next_at": tick.following} for tick in ticks})
+    for tick in ticks:
+        if tick.missed:
+            record(connection, audit.SYSTEM, "trigger.miss", tick.trigger, **tick.missed)
+        if isinstance(tick.outcome, WorkflowError):
+            _note_failure(connection, tick.trigger.id, tick.outcome)
+    triggers.note_firings(connection, [(tick.trigger, tick.outcome) for tick in ticks if isinstance(tick.outcome, str)])
 
 
 def _tick_to_fire(schedule: Schedule, first: int, moment: int, *, catch_up: bool) -> int | None:

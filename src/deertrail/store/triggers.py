@@ -1,6 +1,6 @@
 """Schedules and webhooks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -39,6 +39,7 @@ class Trigger(msgspec.Struct):
 
 
 _BY_ID = select(triggers).where(triggers.c.id == bindparam("key"))
+_CHANGE = triggers.update().where(triggers.c.id == bindparam("key"))
 _DUE = select(triggers).where(triggers.c.next_at <= bindparam("until")).order_by(triggers.c.next_at).limit(100)
 
 
@@ -49,6 +50,11 @@ def add(connection: Connection, trigger: Trigger) -> None:
 def get(connection: Connection, id: str, *, lock: bool = False) -> Trigger | None:
     row = connection.execute(_BY_ID.with_for_update() if lock else _BY_ID, {"key": id}).first()
     return Trigger(*row) if row else None
+
+
+def lock_all(connection: Connection, ids: list[str]) -> dict[str, Trigger]:
+    query = select(triggers).where(triggers.c.id.in_(ids)).order_by(triggers.c.id).with_for_update()
+    return {row.id: Trigger(*row) for row in connection.execute(query)}
 
 
 def list_for(connection: Connection, workflow_id: str, user_id: str | None, request: PageRequest) -> Page[Trigger]:
@@ -65,15 +71,22 @@ def due(connection: Connection, until: int) -> list[Trigger]:
 
 
 def change(connection: Connection, id: str, **changes: Any) -> None:
-    connection.execute(triggers.update().where(triggers.c.id == id).values(**changes))
+    change_each(connection, {id: changes})
+
+
+def change_each(connection: Connection, changes: Mapping[str, dict[str, Any]]) -> None:
+    """By id, the same columns for all. Rows are locked in the order of their ids, here and in `lock_all`."""
+    if changes:
+        connection.execute(_CHANGE, [{"key": id, **changes[id]} for id in sorted(changes)])
 
 
 def note_firings(connection: Connection, firings: Sequence[tuple[Trigger, str]]) -> list[None]:
     """Each is a trigger with the run that it has started. A burst of deliveries shares one commit."""
-    for id, run_id in sorted({trigger.id: run_id for trigger, run_id in firings}.items()):
-        change(connection, id, last_at=now(), last_run_id=run_id, last_error=None)
-    entries = [_audit_entry(audit.SYSTEM, "trigger.fire", trigger, run_id) for trigger, run_id in firings]
-    connection.execute(tables.audit.insert(), entries)
+    if firings:
+        latest = {each.id: {"last_at": now(), "last_run_id": run_id, "last_error": None} for each, run_id in firings}
+        change_each(connection, latest)
+        entries = [_audit_entry(audit.SYSTEM, "trigger.fire", trigger, run_id) for trigger, run_id in firings]
+        connection.execute(tables.audit.insert(), entries)
     return [None] * len(firings)
 
 
