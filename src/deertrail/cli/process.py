@@ -37,6 +37,7 @@ def load_settings(log_level: str = "warning") -> Settings:
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     gc.freeze()  # What has been imported stays, so the collector need not look at it again.
+    gc.enable()
     # While a thread computes, the event loop waits this long after each of its system calls. The default is 5 ms.
     sys.setswitchinterval(0.001)
     if sys.platform == "win32":

@@ -42,7 +42,8 @@ def start(
         found = client.workflow(workflow)
         if not (draft or found.latest_version_number):
             raise WorkflowError(Code.STATE_CONFLICT, "The workflow has not been published. Publish it, or add --draft.")
-        chosen = found if draft else client.version(found, version or found.latest_version_number)
+        needs_version = version or (inputs and not draft)
+        chosen = client.version(found, version or found.latest_version_number) if needs_version else found
         values = {}
         if inputs:
             from deertrail.cli.watching import typed_values

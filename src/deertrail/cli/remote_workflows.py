@@ -77,10 +77,13 @@ def publish_draft(workflow: WorkflowName, note: Note = None, url: Url = None, as
     """Publish a workflow's draft as a new version."""
     with connect(url) as client:
         found = client.workflow(workflow)
-        if issues := client.issues(found):
-            lines = [f'"{found.name}" cannot be published:', *(f"- {issue}" for issue in issues)]
-            raise WorkflowError(Code.GRAPH_INVALID, words.harmless("\n".join(lines)))
-        version = client.publish(found, note)
+        try:
+            version = client.publish(found, note)
+        except WorkflowError as refusal:
+            if "issues" not in refusal.details:
+                raise
+            lines = [f'"{found.name}" cannot be published:', *(f"- {issue}" for issue in client.issues(found))]
+            raise WorkflowError(Code.GRAPH_INVALID, words.harmless("\n".join(lines))) from None
     report(as_json, version.to_json(), _announce(version))
 
 

@@ -1,5 +1,6 @@
 """The commands that keep running."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Whether this process also executes runs.")] = True,
 ) -> None:
     """Serve the API and the Studio, and execute runs."""
+    gc.disable()  # Until `run_async`: the imports leave nothing to collect.
     from deertrail.api.server import listen, serving
     from deertrail.cli.process import load_settings, run_async, stop_signal
     from deertrail.services.deps import running
