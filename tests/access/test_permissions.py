@@ -92,6 +92,19 @@ def test_a_groups_grant_adds_to_a_users_and_goes_with_the_membership(admin, owne
     assert ann.read("")["items"] == []
 
 
+def test_callers_who_arrive_together_each_get_their_own_grant(owner, person):
+    workflow, people = owner.create({}), {permission: person() for permission in ("edit", "publish", "run")}
+    for permission, user in people.items():
+        grant(owner, workflow, user, permission)
+    asked = list(people) * 10
+    with ThreadPoolExecutor(6) as pool:
+        seen = list(pool.map(lambda permission: people[permission].read(workflow)["permissions"], asked))
+    assert seen == [[permission, "view"] for permission in asked]
+    first = owner.read(f"{workflow}/grants", limit=2)
+    listed = first["items"] + owner.read(f"{workflow}/grants", cursor=first["nextCursor"])["items"]
+    assert [each["subject"] for each in listed] == sorted(user.user_id for user in people.values())
+
+
 def test_grants_are_the_owners_to_give_and_only_to_those_who_exist(owner, granted):
     version = owner.publish(flow())
     editor, grants = granted(version, "edit", "publish", "run"), f"{version['workflowId']}/grants"
