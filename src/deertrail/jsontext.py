@@ -34,8 +34,7 @@ def parse(text: str | bytes, max_depth: int = MAX_DEPTH) -> Json:
             return clean(json.loads(text, parse_constant=_refuse_number), max_depth)
     except RecursionError:
         raise _too_deep(max_depth) from None
-    openers = text.count("[") + text.count("{") if isinstance(text, str) else text.count(b"[") + text.count(b"{")
-    if openers > max_depth and depth_exceeds(value, max_depth):
+    if len(text) > 2 * max_depth and depth_exceeds(value, max_depth, text):
         raise _too_deep(max_depth)
     return value
 
@@ -65,14 +64,20 @@ def clean_text(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def depth_exceeds(value: Json, max_depth: int) -> bool:
-    level = [value]
-    for _ in range(max_depth):
-        if _CONTAINERS.isdisjoint(map(type, level)):
+def depth_exceeds(value: Json, max_depth: int, text: str | bytes | None = None) -> bool:
+    """Given the value's JSON text, it stops once too few brackets are left, and so never visits a table's cells."""
+    unseen = math.inf
+    if text is not None:
+        unseen = text.count("[") + text.count("{") if isinstance(text, str) else text.count(b"[") + text.count(b"{")
+    containers: list[Json] = [[value]]
+    for room in range(max_depth, -1, -1):
+        if unseen <= room:
             return False
-        parents = (item.values() if type(item) is dict else item for item in level if type(item) in _CONTAINERS)
-        level = list(chain.from_iterable(parents))
-    return not _CONTAINERS.isdisjoint(map(type, level))
+        inside = chain.from_iterable(each.values() if type(each) is dict else each for each in containers)
+        if not (containers := [each for each in inside if type(each) in _CONTAINERS]):
+            return False
+        unseen -= len(containers)
+    return True
 
 
 def _key(key: object) -> str:

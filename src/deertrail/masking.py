@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from deertrail.jsontext import Json, encode
+from deertrail.jsontext import Json, dumps, encode
 
 MASK = "***"
 ALWAYS_SENSITIVE = ("authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key")
@@ -16,12 +16,13 @@ class Masker:
         self._mention = re.compile(f'"(?:{keys})":', re.IGNORECASE)
 
     def mask(self, value: Json, encoded: str | None = None) -> Json:
-        """Given the value's JSON text too, a value with nothing to mask is not walked."""
-        if encoded is not None and not self._mention.search(encoded):
-            return value
+        """A value is walked only if its JSON text, which the caller may have at hand, names something to mask."""
+        return self._walk(value) if self._mention.search(encoded or dumps(value)) else value
+
+    def _walk(self, value: Json) -> Json:
         if isinstance(value, dict):
-            return {key: MASK if key.lower() in self._names else self.mask(inner) for key, inner in value.items()}
-        return [self.mask(inner) for inner in value] if isinstance(value, list) else value
+            return {key: MASK if key.lower() in self._names else self._walk(inner) for key, inner in value.items()}
+        return [self._walk(inner) for inner in value] if isinstance(value, list) else value
 
 
 def abridge(value: Json, max_bytes: int) -> tuple[Json, bool]:

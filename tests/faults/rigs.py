@@ -115,14 +115,18 @@ def lose_acknowledgements(lost):
 
 def fail_source_lookups(count):
     """The database is away for the first few look-ups of a data source."""
-    lookup, calls = Database.lookup, itertools.count()
+    calls = itertools.count()
 
-    async def rigged_lookup(self, query, /, *args, **kwargs):
-        if query.__name__ == "sources_by_id" and next(calls) < count:
-            raise DatabaseDownError(ConnectionResetError())
-        return await lookup(self, query, *args, **kwargs)
+    def rigged(find):
+        async def rigged_find(self, query, /, *args, **kwargs):
+            if query.__name__ == "sources_by_id" and next(calls) < count:
+                raise DatabaseDownError(ConnectionResetError())
+            return await find(self, query, *args, **kwargs)
 
-    Database.lookup = Sqlite.lookup = rigged_lookup
+        return rigged_find
+
+    for kind in (Sqlite, Postgres, MySql):
+        kind.find = rigged(kind.find)
 
 
 def give_up_on_silence_after(seconds):

@@ -90,10 +90,8 @@ class Job:
         task = self._slots.busy[self] = asyncio.create_task(work)
         task.add_done_callback(self._after)
 
-    def _after(self, task: asyncio.Task[None]) -> None:
+    def _after(self, _: asyncio.Task[None]) -> None:
         """A task that was cancelled, perhaps before its first step, has not cleaned up after itself."""
-        if self._slots.busy.get(self) is not task:
-            return
         self._release()
         execution = self.visit.execution
         if execution and execution.status == "running":
@@ -102,7 +100,7 @@ class Job:
         self._slots.advance()
 
     def _release(self) -> None:
-        del self._slots.busy[self]
+        self._slots.busy.pop(self).remove_done_callback(self._after)
         self._slots.free += self._holds_slot
         self._holds_slot = False
 

@@ -87,6 +87,9 @@ class _Text(logging.Formatter):
 
 def set_up(settings: LogSettings, default_level: str) -> None:
     """Libraries are never let below `warning`, since their own lines hold URLs, prompts and query parameters."""
+    # The lines name no source file, thread or process. This is the documented way to have none looked up.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     readable = settings.format == "text" or (settings.format is None and sys.stderr.isatty())
     handler.setFormatter(_Text() if readable else _JsonLines())

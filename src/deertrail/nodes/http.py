@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
 from urllib.parse import quote
 
+import msgspec
 from pydantic import AfterValidator, Field, model_validator
 
 from deertrail.engine.nodes import Catalog, DataSource, File, Frame, Work, WorkNode
@@ -37,8 +37,7 @@ class Payload(NamedTuple):
     """Any JSON; the text; the `File`; or a list of fields, each a name with its text or `File`."""
 
 
-@dataclass(slots=True)
-class HttpCall:
+class HttpCall(msgspec.Struct):
     method: str
     url: str
     query: list[tuple[str, str]]
@@ -52,8 +51,7 @@ class HttpCall:
     """The node's own timeout, which takes the place of the read timeout."""
 
 
-@dataclass(slots=True)
-class HttpReply:
+class HttpReply(msgspec.Struct):
     status: int
     headers: dict[str, str]
     body: Json | File

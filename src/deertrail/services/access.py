@@ -1,5 +1,6 @@
 """Who is calling, and what they may reach. The rules themselves are in `store.permissions`."""
 
+import asyncio
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -142,12 +143,12 @@ async def run_for(deps: Deps, actor: Actor, id: str, *, as_assignee: bool = Fals
 
 async def access_to(deps: Deps, actor: Actor, run: Run, workflow: Workflow) -> RunAccess:
     permissions = actor.permissions_on(workflow)
-    open_children = set()
-    if "view_sensitive_output" in permissions:
-        for id in {child.workflow_id for _, child in await _calls_of(deps, run)}:
-            child = await deps.store.find_workflow(id, actor.user)
+    open_children: set[str] = set()
+    if "view_sensitive_output" in permissions and (called := await _calls_of(deps, run)):
+        ids = {child.workflow_id for _, child in called}
+        for child in await asyncio.gather(*(deps.store.find_workflow(id, actor.user) for id in ids)):
             if child and "view_sensitive_output" in actor.permissions_on(child):
-                open_children.add(id)
+                open_children.add(child.id)
     may_act = actor.confinement is None or "run" in permissions
     is_runner = run.owner_id == actor.id and bool(permissions) and may_act
     # An embedded page has its ticket's actions, and nothing for its user's being an admin or the owner.

@@ -36,9 +36,9 @@ class Deps(Resources):
 
     async def _admit(self, arrivals: list[NewRun]) -> list[Admitted | WorkflowError]:
         if self.worker is None:
-            return await self.store.write(admit, arrivals, self.settings.limits)
+            return await self.store.database.write_directly(admit, arrivals, self.settings.limits)
         with self.worker.reserving(len(arrivals)) as (worker_id, room):
-            answers = await self.store.write(admit, arrivals, self.settings.limits, worker_id, room)
+            answers = await self.store.database.write_directly(admit, arrivals, self.settings.limits, worker_id, room)
             for run in (answer.run for answer in answers if isinstance(answer, Admitted) and answer.is_new):
                 self.worker.adopt(run, worker_id) if run.status == "running" else self.worker.stir()
         return answers

@@ -8,6 +8,7 @@ from deertrail.errors import Code, WorkflowError, not_found
 from deertrail.jsontext import Json
 from deertrail.store import audit
 from deertrail.store.cipher import Cipher
+from deertrail.store.direct import Executor
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.permissions import GROUP, User, may_use_source
 from deertrail.store.tables import data_sources
@@ -36,7 +37,7 @@ class SourceRecord(msgspec.Struct, frozen=True):
 _BY_ID = select(data_sources).where(data_sources.c.id.in_(bindparam("keys", expanding=True)))
 
 
-def sources_by_id(connection: Connection, ids: list[str]) -> dict[str, SourceRecord]:
+def sources_by_id(connection: Executor, ids: list[str]) -> dict[str, SourceRecord]:
     return {row[0]: SourceRecord(*row) for row in connection.execute(_BY_ID, {"keys": ids})}
 
 

@@ -2,17 +2,19 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Concatenate, ParamSpec, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from deertrail.errors import Code, WorkflowError
 from deertrail.store.batch import Batch
+from deertrail.store.direct import Executor
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Query = Callable[Concatenate[Connection, P], T]
+DirectQuery = Callable[Concatenate[Executor, P], T]
 
 
 class DatabaseDownError(WorkflowError):
@@ -32,14 +34,23 @@ class Database(ABC):
         """A read of a few small rows by key, which is quicker done than handed to a thread."""
         return await self.read(query, *args, **kwargs)
 
+    async def find(self, query: DirectQuery[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A `lookup` on the path of every request. See `store.direct`."""
+        return await self.read(query, *args, **kwargs)
+
     async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, which is seen through even if the caller is cancelled. `query` may be run again."""
-        writing = asyncio.create_task(self._write(lambda connection: query(connection, *args, **kwargs)))
-        writing.add_done_callback(lambda done: done.cancelled() or done.exception())  # The caller may have gone.
-        return await asyncio.shield(writing)
+        return await _seen_through(self._write(lambda connection: query(connection, *args, **kwargs)))
+
+    async def write_directly(self, query: DirectQuery[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A `write` on the path of every run."""
+        return await _seen_through(self._write_directly(lambda executor: query(executor, *args, **kwargs)))
 
     @abstractmethod
     async def _write(self, query: Callable[[Connection], T]) -> T: ...
+
+    async def _write_directly(self, query: Callable[[Executor], T]) -> T:
+        return await self._write(query)
 
     @abstractmethod
     async def append(self, batches: Sequence[Batch]) -> dict[str, int]:
@@ -56,10 +67,17 @@ class Database(ABC):
     async def aclose(self) -> None: ...
 
 
+def _seen_through(write: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    writing = asyncio.create_task(write)
+    writing.add_done_callback(lambda done: done.cancelled() or done.exception())  # The caller may have gone.
+    return asyncio.shield(writing)
+
+
 CHANNEL = "deertrail"
+_NOTIFY = text(f"NOTIFY {CHANNEL}")
 
 
-def wake_others(connection: Connection) -> None:
+def wake_others(connection: Executor) -> None:
     """Tells other processes, once this transaction commits, that there is something to look at."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
+        connection.execute(_NOTIFY, {})

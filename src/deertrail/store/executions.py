@@ -1,6 +1,7 @@
 """Node executions: their rows, and the engine's records that are made from them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -75,6 +76,9 @@ def audience_of(execution: Execution) -> str:
     return audience(SENSITIVE, execution.insides) if execution.insides else SENSITIVE
 
 
+_ports_text = lru_cache(maxsize=256)(jsontext.dumps)
+
+
 def journal_row(
     run_id: str, execution: Execution, input: str | None, data: str | None, extras: str | None
 ) -> tuple[Any, ...]:
@@ -92,7 +96,7 @@ def journal_row(
         execution.status,
         execution.unsure,
         execution.fatal,
-        execution.result and jsontext.dumps(execution.result.ports),
+        execution.result and _ports_text(execution.result.ports),
         data,
         extras,
         execution.error and jsontext.dumps(execution.error),

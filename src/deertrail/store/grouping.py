@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from sqlalchemy import Connection
-
 from deertrail.store.database import Database
+from deertrail.store.direct import Executor
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
@@ -43,12 +42,12 @@ class Grouper(Generic[ItemT, ResultT]):
 
 
 def finder(
-    database: Database, query: Callable[[Connection, list[str]], Mapping[str, ResultT]]
+    database: Database, query: Callable[[Executor, list[str]], Mapping[str, ResultT]]
 ) -> Callable[[str], Awaitable[ResultT | None]]:
     """Turns a query for many keys into a look-up of one."""
 
     async def trip(keys: list[str]) -> list[ResultT | None]:
-        found = await database.lookup(query, list(set(keys)))
+        found = await database.find(query, list(set(keys)))
         return [found.get(key) for key in keys]
 
     return Grouper(trip).submit

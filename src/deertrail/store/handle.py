@@ -8,6 +8,7 @@ from deertrail.connectors.blobs import open_blobs
 from deertrail.settings import Settings
 from deertrail.store import data_sources, runs, triggers, users, workflows
 from deertrail.store.cipher import Cipher
+from deertrail.store.data_sources import SourceRecord
 from deertrail.store.dialects import open_database
 from deertrail.store.grouping import Grouper, finder
 from deertrail.store.hub import Hub
@@ -31,6 +32,7 @@ class Store:
         self.note_firing = Grouper[tuple[Trigger, str], None](
             lambda fired: self.write(triggers.note_firings, fired)
         ).submit
+        self.find_source_with_user = Grouper(self._find_sources_with_users).submit
         self._workflow_finder = Grouper(self._find_workflows)
 
     def find_workflow(self, id: str, user: User) -> Awaitable[Workflow | None]:
@@ -39,8 +41,17 @@ class Store:
 
     async def _find_workflows(self, wanted: list[tuple[str, User]]) -> list[Workflow | None]:
         ids, subjects = {id for id, _ in wanted}, {subject for _, user in wanted for subject in user.subjects}
-        found = await self.lookup(workflows.workflows_by_id, list(ids), list(subjects))
+        found = await self.database.find(workflows.workflows_by_id, list(ids), list(subjects))
         return [found.get(id) for id, _ in wanted]
+
+    async def _find_sources_with_users(
+        self, wanted: list[tuple[str, str]]
+    ) -> list[tuple[SourceRecord | None, User | None]]:
+        sources, found = await asyncio.gather(
+            self.database.find(data_sources.sources_by_id, list({id for id, _ in wanted})),
+            self.database.find(users.users_by_id, list({id for _, id in wanted})),
+        )
+        return [(sources.get(source_id), found.get(user_id)) for source_id, user_id in wanted]
 
 
 @asynccontextmanager

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import bindparam, func, select
 
 from deertrail.errors import WorkflowError
 from deertrail.settings.limits import Limits
 from deertrail.store import tables, values
 from deertrail.store.database import wake_others
+from deertrail.store.direct import INSERT, Executor
 from deertrail.store.events import Event, encode_chunks
 from deertrail.store.runs import HELD, Run
 from deertrail.store.tables import runs, users
@@ -43,7 +44,7 @@ _LOAD = (
 )
 
 
-def lock_load(connection: Connection, owner_ids: Iterable[str]) -> tuple[Counter[str], Counter[str]]:
+def lock_load(connection: Executor, owner_ids: Iterable[str]) -> tuple[Counter[str], Counter[str]]:
     """How many runs each user has queued and running. Locking the users makes their limits hold across processes."""
     keys = {"keys": sorted(set(owner_ids))}
     if connection.dialect.name != "sqlite":
@@ -55,11 +56,12 @@ def lock_load(connection: Connection, owner_ids: Iterable[str]) -> tuple[Counter
 
 
 def admit(
-    connection: Connection, arrivals: Sequence[NewRun], limits: Limits, worker_id: str | None = None, room: int = 0
+    connection: Executor, arrivals: Sequence[NewRun], limits: Limits, worker_id: str | None = None, room: int = 0
 ) -> list[Admitted | WorkflowError]:
     queued, running = lock_load(connection, (arrival.run.owner_id for arrival in arrivals))
     keys = [key for arrival in arrivals if (key := arrival.run.dedupe_key)]
-    keyed = {row.dedupe_key: Run(*row) for row in connection.execute(_BY_DEDUPE_KEY, {"keys": keys})} if keys else {}
+    earlier = [Run(*row) for row in connection.execute(_BY_DEDUPE_KEY, {"keys": keys})] if keys else []
+    keyed = {run.dedupe_key: run for run in earlier}
     answers: list[Admitted | WorkflowError] = []
     accepted: list[tuple[Run, NewRun]] = []
     for arrival in arrivals:
@@ -85,17 +87,17 @@ def admit(
     return answers
 
 
-def _insert(connection: Connection, accepted: list[tuple[Run, NewRun]]) -> None:
-    connection.execute(runs.insert(), [msgspec.structs.asdict(run) for run, _ in accepted])
+def _insert(connection: Executor, accepted: list[tuple[Run, NewRun]]) -> None:
+    connection.execute(INSERT[runs], [msgspec.structs.asdict(run) for run, _ in accepted])
     chunks = [
         {"run_id": run.id, "last_seq": run.last_seq - after, "body": body}
         for run, arrival in accepted
         for after, body in encode_chunks(arrival.events)
     ]
-    connection.execute(tables.events.insert(), chunks)
-    connection.execute(tables.audit.insert(), [arrival.audit for _, arrival in accepted])
+    connection.execute(INSERT[tables.events], chunks)
+    connection.execute(INSERT[tables.audit], [arrival.audit for _, arrival in accepted])
     values.insert_rows(connection, [row for _, arrival in accepted for row in arrival.large_values])
     if files := [{"run_id": run.id, "artifact_id": id} for run, arrival in accepted for id in arrival.artifact_ids]:
-        connection.execute(tables.run_artifacts.insert(), files)
+        connection.execute(INSERT[tables.run_artifacts], files)
     if any(run.status == "queued" for run, _ in accepted):
         wake_others(connection)

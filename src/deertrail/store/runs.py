@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from deertrail.jsontext import Json
 from deertrail.store import tables
+from deertrail.store.direct import Executor
 from deertrail.store.events import Chunk, Event, News, encode_chunks
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.tables import runs
@@ -61,7 +62,7 @@ _LOCK = select(runs).where(runs.c.id == bindparam("key")).with_for_update()
 _CHANGE = runs.update().where(runs.c.id == bindparam("key"))
 
 
-def runs_by_id(connection: Connection, ids: list[str]) -> dict[str, Run]:
+def runs_by_id(connection: Executor, ids: list[str]) -> dict[str, Run]:
     return {row[0]: Run(*row) for row in connection.execute(_BY_ID, {"keys": ids})}
 
 

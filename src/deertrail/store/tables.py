@@ -148,6 +148,7 @@ runs = table(
     optional("finished_at", Millis),
     required("events_expired", Boolean),
     Index("runs_by_workflow", "workflow_id", "id"),
+    Index("runs_by_workflow_and_status", "workflow_id", "status", "id"),
     Index("runs_by_status", "status", "owner_id", "id"),
     Index("runs_by_dedupe_key", "dedupe_key", unique=True),
     Index("runs_by_family", "family_id"),

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from deertrail.jsontext import Json
 from deertrail.store.columns import new_id, now
+from deertrail.store.direct import Executor
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.permissions import Permission, User
 from deertrail.store.tables import grants, tokens, users
@@ -109,10 +110,10 @@ _BY_HASH = (
 )
 
 
-def users_by_id(connection: Connection, ids: list[str]) -> dict[str, User]:
+def users_by_id(connection: Executor, ids: list[str]) -> dict[str, User]:
     return {row[0]: User(*row) for row in connection.execute(_BY_ID, {"keys": ids})}
 
 
-def tokens_by_hash(connection: Connection, hashes: list[str]) -> dict[str, tuple[Token, User]]:
+def tokens_by_hash(connection: Executor, hashes: list[str]) -> dict[str, tuple[Token, User]]:
     split = len(tokens.columns)
     return {row[0]: (Token(*row[:split]), User(*row[split:])) for row in connection.execute(_BY_HASH, {"keys": hashes})}

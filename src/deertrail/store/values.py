@@ -15,6 +15,7 @@ from sqlalchemy import Connection, select
 from deertrail import jsontext
 from deertrail.jsontext import Json
 from deertrail.settings.limits import MB, Limits
+from deertrail.store.direct import INSERT, Executor
 from deertrail.store.tables import large_values
 
 LARGE_BYTES = 4096
@@ -62,7 +63,7 @@ class Packer:
         if len(encoded) + self._linked_bytes > self._limits.max_result_bytes:
             raise self._limits.exceeded("max_result_bytes", f"{what} has more bytes")
         deepest = self._limits.max_json_depth
-        if len(encoded) > 2 * deepest and jsontext.depth_exceeds(value, deepest):
+        if len(encoded) > 2 * deepest and jsontext.depth_exceeds(value, deepest, encoded):
             raise self._limits.exceeded("max_json_depth", f"{what} has more levels")
 
     def _split(self, value: Json, place: Place, what: str) -> Json:
@@ -135,8 +136,8 @@ def whole_size(text: str) -> int:
     return len(text) + sum(size for _, _, size in (packed[1] if packed[1:] else ()))
 
 
-def insert_rows(connection: Connection, rows: list[tuple[Any, ...]]) -> None:
+def insert_rows(connection: Executor, rows: list[tuple[Any, ...]]) -> None:
     """For values packed outside the journal. The rows of a new family cannot be there already."""
     if rows:
         names = large_values.columns.keys()
-        connection.execute(large_values.insert(), [dict(zip(names, row, strict=True)) for row in dict.fromkeys(rows)])
+        connection.execute(INSERT[large_values], [dict(zip(names, row, strict=True)) for row in dict.fromkeys(rows)])

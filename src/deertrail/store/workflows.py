@@ -10,6 +10,7 @@ from deertrail import jsontext
 from deertrail.errors import Code, WorkflowError
 from deertrail.jsontext import Json
 from deertrail.store.columns import now
+from deertrail.store.direct import Executor
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.permissions import Permission, User, permissions_on
 from deertrail.store.tables import drafts, grants, versions, workflows
@@ -74,7 +75,7 @@ _GRAPHS_AT_ONCE = 50
 _read_interface = msgspec.json.Decoder(Interface).decode
 
 
-def workflows_by_id(connection: Connection, ids: list[str], subjects: list[str]) -> dict[str, Workflow]:
+def workflows_by_id(connection: Executor, ids: list[str], subjects: list[str]) -> dict[str, Workflow]:
     """With the grants of those subjects, of which there is at least one."""
     found: dict[str, Workflow] = {}
     for first in range(0, len(subjects), _SUBJECTS_AT_ONCE):

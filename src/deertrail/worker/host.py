@@ -49,7 +49,7 @@ class Resources:
     masker: Masker
 
     async def source(self, id: str, publisher_id: str) -> DataSource:
-        record, publisher = await asyncio.gather(self.store.find_source(id), self.store.find_user(publisher_id))
+        record, publisher = await self.store.find_source_with_user((id, publisher_id))
         return usable(record, id, publisher).opened(self.store.cipher)
 
 

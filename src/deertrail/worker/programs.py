@@ -56,4 +56,11 @@ def _called_versions(plan: Plan) -> Iterator[str]:
 
 def calls(program: Program) -> set[tuple[Program, Program]]:
     """Every caller with every version that it calls, at any depth."""
-    return {pair for child in program.children.values() for pair in ((program, child), *calls(child))}
+    pairs: set[tuple[Program, Program]] = set()
+    callers = [program]
+    while callers:
+        caller = callers.pop()
+        new = {(caller, child) for child in caller.children.values()} - pairs
+        pairs |= new
+        callers += [child for _, child in new]
+    return pairs

@@ -112,7 +112,7 @@ class Stretch:
         values = Unpacker(run.family_id, [run.inputs])
         if run.batch or run.family_id != run.id or values.wanted:
             stored, values, artifacts = await self._store.read(_load, run)
-        refused = [call for call in calls(program) if not await self._may_call(*call)]
+        refused = await self._refused_calls(program) if program.children else set()
         executions = [each.restored(values) for each in stored]
         usage = Usage(run.input_tokens, run.output_tokens, run.cost_usd)
         run_log = RunLog(self._journal, run, usage, stored[-1].number if stored else 0, self._interrupt)
@@ -130,6 +130,11 @@ class Stretch:
         if self._handing_over:
             self._scheduler.pause()
         return self._scheduler, host, run_log
+
+    async def _refused_calls(self, program: Program) -> set[tuple[Program, Program]]:
+        wanted = list(calls(program))
+        allowed = await asyncio.gather(*(self._may_call(*call) for call in wanted))
+        return {call for call, may in zip(wanted, allowed, strict=True) if not may}
 
     async def _may_call(self, caller: Program, child: Program) -> bool:
         publisher = await self._store.find_user(caller.publisher_id)

@@ -6,12 +6,11 @@ A general client takes five times the CPU for a request, which was half of all t
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import cast
 
 import httptools
+import msgspec
 from multidict import CIMultiDict
 
 _WRITE_BYTES = 256 * 1024
@@ -25,12 +24,11 @@ class Mishap(Enum):
     TOO_LARGE = auto()
 
 
-@dataclass(slots=True)
-class Response:
+class Response(msgspec.Struct):
     status: int = 0
     """0 until the whole head has come."""
-    headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
-    content: bytearray = field(default_factory=bytearray)
+    headers: CIMultiDict[str] = msgspec.field(default_factory=CIMultiDict)
+    content: bytearray = msgspec.field(default_factory=bytearray)
     mishap: Mishap | None = None
 
 
@@ -63,15 +61,19 @@ class Connection(asyncio.Protocol):
         self._alarm: asyncio.TimerHandle | None = None
 
     @property
+    def is_open(self) -> bool:
+        return self._parser is not None
+
+    @property
     def is_reusable(self) -> bool:
-        return self._parser is not None and time.monotonic() < self._deadline and not self._transport.is_closing()
+        return time.monotonic() < self._deadline and not self._transport.is_closing()
 
     def exchange(self, head: bytes, content: bytes, read_timeout: float) -> asyncio.Future[Response]:
         """Whoever gives up waiting must `close`."""
         self._response, self._is_head, self._bytes_without_body = Response(), head.startswith(b"HEAD "), 0
         ended = self._ended = self._loop.create_future()
         self._wait_for(read_timeout)
-        if self._parser is None or self._transport.is_closing():
+        if self._transport.is_closing():
             self.close()
         elif len(content) <= _WRITE_BYTES:
             self._transport.write(head + content)
@@ -177,10 +179,8 @@ class Connection(asyncio.Protocol):
         elif self._is_head:  # The parser would wait for the body that the head describes.
             self._end(None)
             self.close()
-        elif status not in (204, 304):
-            with suppress(ValueError):
-                if int(response.headers.get("Content-Length", 0)) > self._room:
-                    self.close(Mishap.TOO_LARGE)
+        elif status not in (204, 304) and int(response.headers.get("Content-Length", 0)) > self._room:
+            self.close(Mishap.TOO_LARGE)
 
     def on_body(self, body: bytes) -> None:
         self._bytes_without_body = 0

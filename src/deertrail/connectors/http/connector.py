@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import urljoin
 
+import msgspec
 from cachetools import LRUCache
 
 from deertrail.connectors import Connectors
@@ -70,8 +70,7 @@ class HttpConnector:
         return access
 
 
-@dataclass(slots=True)
-class _Journey:
+class _Journey(msgspec.Struct):
     """The requests of one attempt: for a token, the call itself, and each redirect."""
 
     wire: Wire

@@ -39,17 +39,15 @@ class Pool:
     def take(self, origin: str) -> Connection | None:
         while idle := self._idle.get(origin):
             connection = next(reversed(idle))
+            self._forget(origin, connection)
             if connection.is_reusable:
-                self._forget(origin, connection)
                 return connection
             connection.close()
         return None
 
     def give_back(self, origin: str, connection: Connection) -> None:
-        if connection.is_reusable:
+        if connection.is_open:
             self._idle[origin][connection] = None
-        else:
-            connection.close()
 
     def close(self) -> None:
         for connection in [each for idle in self._idle.values() for each in idle]:

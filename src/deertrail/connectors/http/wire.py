@@ -4,9 +4,10 @@ import asyncio
 import gzip
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 
+import msgspec
 from multidict import CIMultiDict
 
 from deertrail.connectors.http import policy
@@ -22,8 +23,7 @@ _DEFAULT_HEADERS = {"user-agent": "deertrail", "accept": "*/*", "accept-encoding
 _READ_TIMEOUT_REMEDY = "To wait longer, set the node's timeoutSeconds or DEERTRAIL_HTTP__READ_TIMEOUT_SECONDS."
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct):
     target: Target
     status: int
     headers: CIMultiDict[str]
@@ -95,17 +95,20 @@ class Wire:
 
 
 def _head(method: str, target: Target, headers: Mapping[str, str], content: bytes | None) -> bytes:
-    authority = target.origin.partition("//")[2]
-    lines = [
-        f"{method} {target.path}{'?' if target.query else ''}{target.query} HTTP/1.1",
-        f"Host: {authority.replace('.:', ':').removesuffix('.')}",
-        *[f"{name}: {value}" for name, value in {**_DEFAULT_HEADERS, **headers}.items()],
-    ]
-    if content is not None or method not in ("GET", "HEAD"):
-        lines.append(f"Content-Length: {len(content or b'')}")
-    if CONTROL_CHARACTER.search("".join(lines)):
+    if CONTROL_CHARACTER.search("".join(headers.values())):
         raise policy.denied("A header holds a line break or another control character.")
-    return "\r\n".join([*lines, "\r\n"]).encode()
+    head = f"{method} {target.path}{'?' if target.query else ''}{target.query} HTTP/1.1\r\n{_host_line(target.origin)}"
+    for name, value in {**_DEFAULT_HEADERS, **headers}.items():
+        head += f"{name}: {value}\r\n"
+    if content is not None or method not in ("GET", "HEAD"):
+        head += f"Content-Length: {len(content or b'')}\r\n"
+    return f"{head}\r\n".encode()
+
+
+@lru_cache(maxsize=1024)
+def _host_line(origin: str) -> str:
+    """Servers do not know their names with a dot at the end."""
+    return f"Host: {origin.partition('//')[2].replace('.:', ':').removesuffix('.')}\r\n"
 
 
 def _unanswered(host: str, mishap: Mishap | None) -> NoAnswerError:

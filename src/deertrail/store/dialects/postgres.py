@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import asyncpg
 import msgspec
 from sqlalchemy import URL, Column, Connection, Table
 from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.asyncio import AsyncEngine
+from sqlalchemy.util import await_, greenlet_spawn
 
 from deertrail import jsontext
 from deertrail.store import tables
@@ -23,8 +25,9 @@ from deertrail.store.batch import (
     fence_sql,
     standard_conflict_clause,
 )
-from deertrail.store.database import CHANNEL, DatabaseDownError
-from deertrail.store.dialects.server import DatabaseServer
+from deertrail.store.database import CHANNEL, DatabaseDownError, DirectQuery, P, T
+from deertrail.store.dialects.server import DatabaseServer, Progress
+from deertrail.store.direct import Direct, Executor
 
 SCHEMA_LOCK = 0x64656572
 _PASSING_STATES = ("08", "25006", "25P03", "28", "3D", "40", "53", "55P03", "57", "58")
@@ -56,6 +59,39 @@ class Postgres(DatabaseServer):
         ):
             return True
         return isinstance(cause, OSError) or str(getattr(cause, "sqlstate", "")).startswith(_PASSING_STATES)
+
+    async def find(self, query: DirectQuery[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._persist(
+            lambda progress: greenlet_spawn(
+                self._directly, self._readers, lambda direct: query(direct, *args, **kwargs), progress
+            )
+        )
+
+    async def _write_directly(self, query: Callable[[Executor], T]) -> T:
+        return await self._persist(lambda progress: greenlet_spawn(self._directly, self._writers, query, progress))
+
+    def _directly(self, engine: AsyncEngine, query: Callable[[Executor], T], progress: Progress) -> T:
+        while (driver := cast(asyncpg.Connection, (pooled := engine.pool.connect()).driver_connection)).is_closed():
+            pooled.invalidate()
+        progress.connected = True
+        direct = Direct(
+            engine.dialect,
+            lambda sql, values: await_(driver.fetch(sql, *values)),
+            lambda sql, rows: await_(driver.executemany(sql, rows)),
+        )
+        try:
+            if engine is self._readers:
+                return query(direct)
+            await_(driver.execute("BEGIN ISOLATION LEVEL READ COMMITTED"))
+            result = query(direct)
+            progress.committing = True
+            await_(driver.execute("COMMIT"))
+            return result
+        except BaseException:
+            driver.terminate()  # This rolls back. Its next user finds it closed.
+            raise
+        finally:
+            pooled.close()
 
     async def append(self, batches: Sequence[Batch]) -> dict[str, int]:
         present = tuple(table for table in _tables() if any(batch.rows.get(table) for batch in batches))

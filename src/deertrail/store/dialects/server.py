@@ -1,7 +1,7 @@
 """What PostgreSQL and MySQL share: pools, and trying again after a dropped connection or a deadlock."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from sqlalchemy import URL, Connection
@@ -11,6 +11,15 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from deertrail.store.database import Database, DatabaseDownError, P, Query, T
 
 TRIES = 3
+
+
+class Progress:
+    """How far a trip got."""
+
+    connected = False
+    """Whatever a driver raises while it connects, the statement is not to blame."""
+    committing = False
+    """A commit that fails may still have happened."""
 
 
 class DatabaseServer(Database):
@@ -40,24 +49,28 @@ class DatabaseServer(Database):
         return await self._run(self._writers, query)
 
     async def _run(self, engine: AsyncEngine, query: Callable[[Connection], T]) -> T:
+        async def trip(progress: Progress) -> T:
+            async with engine.connect() as connection:
+                progress.connected = True
+                result = await connection.run_sync(query)
+                if engine is self._writers:
+                    progress.committing = True
+                    await connection.commit()
+            return result
+
+        return await self._persist(trip)
+
+    async def _persist(self, trip: Callable[[Progress], Awaitable[T]]) -> T:
         tries_left = TRIES
         while True:
-            tries_left, connected = tries_left - 1, False
+            tries_left, progress = tries_left - 1, Progress()
             try:
-                async with engine.connect() as connection:
-                    connected = True
-                    result = await connection.run_sync(query)
-                    if engine is self._writers:
-                        tries_left = 0  # A commit that fails may still have happened.
-                        await connection.commit()
+                return await trip(progress)
             except Exception as fault:
-                # Whatever a driver raises while it connects, the statement is not to blame.
-                if connected and not self._is_down(fault):
+                if progress.connected and not self._is_down(fault):
                     raise
-                if not tries_left or isinstance(fault, TimeoutError | PoolTimeoutError):
+                if progress.committing or not tries_left or isinstance(fault, TimeoutError | PoolTimeoutError):
                     raise DatabaseDownError(fault) from fault
-            else:
-                return result
 
     async def aclose(self) -> None:
         await self._readers.dispose()

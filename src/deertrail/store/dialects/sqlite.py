@@ -2,7 +2,7 @@
 
 A write's statements run on the event loop, where they only touch the page cache; on a thread, each would wait for
 the GIL again. Its commit, which waits for the disk, runs on a thread, so a slow disk stalls no stream. The exception is
-a lone run's small commit on a disk that has lately been quick: the hand-over would take longer than the commit.
+a small write on a disk that has lately been quick: the hand-over would take longer than the commit.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from typing import cast
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import OperationalError
 
-from deertrail.store import tables
 from deertrail.store.batch import Batch, StatementWriter, standard_conflict_clause
-from deertrail.store.database import Database, DatabaseDownError, P, Query, T
+from deertrail.store.database import Database, DatabaseDownError, DirectQuery, P, Query, T
+from deertrail.store.direct import Direct, Executor
 
 BUSY_SECONDS = 30
 READERS = 4
@@ -50,6 +50,11 @@ def _explained() -> Iterator[None]:
         if _code(fault) in _PASSING:
             raise DatabaseDownError(fault) from fault
         raise
+
+
+def _direct(connection: Connection) -> Direct:
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    return Direct(connection.dialect, lambda sql, values: driver.execute(sql, values).fetchall(), driver.executemany)
 
 
 class Sqlite(Database):
@@ -88,10 +93,15 @@ class Sqlite(Database):
         return self._engine.connect()
 
     @cached_property
+    def _finding(self) -> Direct:
+        return _direct(self._looking)
+
+    @cached_property
     def _writing(self) -> Connection:
         connection = self._engine.connect()
         connection.exec_driver_sql("PRAGMA busy_timeout = 0")
         connection.exec_driver_sql("PRAGMA cache_size = -16000")
+        connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 4000")  # Commits rewrite the same few pages.
         return connection
 
     @cached_property
@@ -109,12 +119,21 @@ class Sqlite(Database):
         with _explained():
             return query(self._looking, *args, **kwargs)
 
-    async def _write(self, query: Callable[[Connection], T], *, is_small: bool = False) -> T:
+    async def find(self, query: DirectQuery[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with _explained():
+            return query(self._finding, *args, **kwargs)
+
+    async def _write_directly(self, query: Callable[[Executor], T]) -> T:
+        return await self._write(lambda connection: query(_direct(connection)))
+
+    async def _write(self, query: Callable[[Connection], T]) -> T:
         async with self._turn:
             try:
                 await self._begin()
+                began = time.perf_counter()
                 result = query(self._writing)
-                if is_small and self._commit_seconds < QUICK_COMMIT_SECONDS:
+                # The time that the statements took tells how much there is to commit.
+                if max(time.perf_counter() - began, self._commit_seconds) < QUICK_COMMIT_SECONDS:
                     self._commit()
                 else:
                     await asyncio.get_running_loop().run_in_executor(self._committer, self._commit)
@@ -144,8 +163,7 @@ class Sqlite(Database):
                 return
 
     async def append(self, batches: Sequence[Batch]) -> dict[str, int]:
-        is_small = len(batches) == 1 and tables.large_values not in batches[0].rows
-        return await self._write(lambda _: _writer.write(self._driver.cursor(), batches), is_small=is_small)
+        return await self._write(lambda _: _writer.write(self._driver.cursor(), batches))
 
     async def change_schema(self, change: Callable[[Connection], None]) -> None:
         await self._write(change)
@@ -154,6 +172,7 @@ class Sqlite(Database):
         async with self._turn:
             self._readers.shutdown()
             self._committer.shutdown()
+            self.__dict__.pop("_finding", None)
             for name in ("_looking", "_writing"):
                 if name in self.__dict__:
                     self.__dict__.pop(name).close()
