@@ -7,6 +7,7 @@ from deertrail.settings import Settings
 from deertrail.store import tables
 from deertrail.store.handle import open_store
 from deertrail.store.migrations import VERSION_TABLE
+from deertrail.store.runs import runs_by_id
 from tests.kit.graphs import flow, transform
 
 
@@ -41,6 +42,33 @@ async def test_an_effect_step_costs_one_commit(api, database, remote):
     call = api.http_nodes(remote)
     run = api.run(flow([call(f"n{n}") for n in range(30)]))
     assert 31 <= (await database.find_run(run["id"])).batch <= 36
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 5, 17])
+async def test_a_direct_look_up_finds_what_sqlalchemy_does(api, database, count):
+    version = api.publish(flow(output={"v": "{{ inputs.v }}"}))
+    ids = [api.run(version, **({"v": "小鹿\0'$1?"} if n % 2 else {}))["id"] for n in range(count)]
+    wanted = [*ids, "absent\0"][-max(count, 2) :]
+    found = await database.database.find(runs_by_id, wanted)
+    assert repr(sorted(found.items())) == repr(sorted((await database.read(runs_by_id, wanted)).items()))
+    assert sorted(found) == wanted[:-1]
+
+
+async def test_runs_stored_under_the_first_schema_open_after_an_upgrade(new_site, store):
+    def back_to_the_first(connection):
+        [index] = (each for each in tables.runs.indexes if each.name == "runs_by_workflow_and_status")
+        index.drop(connection)
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
+
+    site = new_site(store)
+    api = site.serve()
+    run = api.run(flow([transform("t", v="{{ inputs.absent }}")]))
+    api.process.kill()
+    async with open_store(Settings(home=site.home, database_url=site.database_url)) as opened:
+        await opened.database.change_schema(back_to_the_first)
+    api = site.serve()
+    assert api.rest(run) == run
+    assert [each["id"] for each in api.read(f"{run['workflowId']}/runs", status="failed")["items"]] == [run["id"]]
 
 
 async def test_a_newer_schema_is_refused(new_site, store):
