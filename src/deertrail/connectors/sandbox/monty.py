@@ -106,7 +106,7 @@ class Monty:
         async with self._opening:
             if not self._pool:
                 try:
-                    pool = monty.AsyncMonty(max_processes=self._size, max_checkouts_per_worker=1, pre_warm=4)
+                    pool = monty.AsyncMonty(max_processes=self._size, max_checkouts_per_worker=1, pre_warm=2)
                     self._pool = await pool.__aenter__()
                 except (OSError, RuntimeError, monty.MontyError) as error:
                     raise WorkflowError(Code.UNAVAILABLE, f"Monty could not be started: {error}") from error
