@@ -181,6 +181,8 @@ function Surface({ ref, minimap = true, tools, current }: SurfaceProps) {
       }}
       onPointerDownCapture={notePress}
       onPointerUp={endPress}
+      // After a tap come mouse events, at which FlowGram may clear the selection.
+      onClick={endPress}
       onKeyDownCapture={onKey}
       onFocus={({ target }) => {
         if (target.matches(":focus-visible")) show(target.dataset.node);
