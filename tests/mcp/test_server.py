@@ -43,6 +43,9 @@ def test_bodies_are_held_to_the_limits_of_every_route(user, body, status):
 def test_a_malformed_call_is_refused_and_stays_out_of_the_log(user, site):
     assert reply_to(user, rpc("tools/call", name="get_run", arguments="my-secret"))["error"]["code"] == -32602
     assert reply_to(user, rpc("resources/read", uri="deertrail://nothing"))["error"]["code"] == -32002
+    notification = {"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progress": "my-secret"}}
+    user.post("/mcp", json=notification, headers=ACCEPT)
+    assert reply_to(user, rpc("ping"))["result"] == {}
     assert "my-secret" not in site.log()
 
 

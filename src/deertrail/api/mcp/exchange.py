@@ -10,7 +10,6 @@ from fastapi import Response
 from mcp import McpError, types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.shared import session
 from starlette.types import Message, Receive, Scope, Send
 
 from deertrail import jsontext
@@ -24,7 +23,14 @@ from deertrail.jsontext import Json
 _RESOURCE_NOT_FOUND = -32002
 
 # The SDK quotes a malformed message to the root logger, arguments and all. Its sender is told in any case.
-logging.getLogger().addFilter(lambda record: record.pathname != session.__file__ or record.levelno > logging.WARNING)
+# The lines are known by their words, since our records name no source file.
+_QUOTING = (
+    "Failed to validate request:",
+    "Failed to validate notification:",
+    "Message that failed validation:",
+    "Response ID ",
+)
+logging.getLogger().addFilter(lambda record: not str(record.msg).startswith(_QUOTING))
 
 
 class Exchange(Response):
