@@ -133,7 +133,7 @@ class Hub:
                 self._all_due = clock() + SLOW_POLL_SECONDS
             if ids := list(self._watches) if everything else self._moving_elsewhere():
                 with suppress(DatabaseDownError):
-                    for news in await self._database.read(latest_news, ids):
+                    for news in await self._database.find(latest_news, ids):
                         self.publish(news)
             if not self._moving_elsewhere():
                 with suppress(TimeoutError):

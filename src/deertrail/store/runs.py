@@ -71,7 +71,7 @@ def run_by_dedupe_key(connection: Connection, key: str) -> Run | None:
     return Run(*row) if row else None
 
 
-def latest_news(connection: Connection, ids: list[str]) -> list[News]:
+def latest_news(connection: Executor, ids: list[str]) -> list[News]:
     parts = (ids[start : start + 1000] for start in range(0, len(ids), 1000))
     return [News(*row) for part in parts for row in connection.execute(_HEADS, {"keys": part})]
 

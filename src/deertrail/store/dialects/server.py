@@ -28,7 +28,8 @@ class DatabaseServer(Database):
 
     @staticmethod
     def _engine(url: URL, isolation_level: str, **options: Any) -> AsyncEngine:
-        defaults: dict[str, Any] = {"pool_size": 5, "max_overflow": 3, "pool_use_lifo": True, "hide_parameters": True}
+        # No overflow: such a connection would be closed after each use, and opened again for the next.
+        defaults: dict[str, Any] = {"pool_size": 8, "max_overflow": 0, "pool_use_lifo": True, "hide_parameters": True}
         # Closing a connection rolls back what is open. The pool's own rollback would be one more trip for each write.
         defaults["pool_reset_on_return"] = None
         return create_async_engine(url, isolation_level=isolation_level, **defaults | options)
