@@ -6,7 +6,7 @@ from functools import partial
 
 import uvloop
 
-from benchmarks import growth, load, side_by_side
+from benchmarks import features, growth, interfaces, load, side_by_side
 from benchmarks.outside import outside
 
 PARTS = {
@@ -14,10 +14,14 @@ PARTS = {
     "alone": partial(side_by_side.compare, modules=()),
     "growth": growth.measure,
     "load": load.measure,
+    "features": features.measure,
+    "interfaces": interfaces.measure,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("parts", nargs="*", default=["peers", "growth", "load"], help=f"any of: {', '.join(PARTS)}")
+parser.add_argument(
+    "parts", nargs="*", default=[part for part in PARTS if part != "alone"], help=f"any of: {', '.join(PARTS)}"
+)
 parser.add_argument("--store", action="append", choices=["sqlite", "postgres", "mysql"])
 arguments = parser.parse_args()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package does not compile itself at each start.

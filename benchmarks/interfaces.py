@@ -11,7 +11,7 @@ from benchmarks.ours import serving
 from deertrail.graph.writing import as_yaml
 from deertrail.services.tool_names import tool_name
 from tests.kit.client import body_of
-from tests.kit.graphs import fields
+from tests.kit.graphs import fields, flow
 
 ORIGIN = "https://host.example.com"
 
@@ -65,6 +65,7 @@ async def authoring(server, size):
     yield "Command: `run`", lambda: command(server, "run", "graph.yaml", "-i", "n=5", "--json") == "{}\n"
     yield "Command: `pull`", lambda: "pulled.yaml" in command(server, "pull", id, "pulled.yaml")
     settings = deertrail.Settings(home=server.site.home, database_url=server.site.database_url)
+    deertrail.run(flow(), settings=settings)  # The first call loads the engine.
     yield "`deertrail.run`", lambda: deertrail.run(graph, {"n": 5}, settings=settings).output == {}
 
 
