@@ -31,8 +31,10 @@ from deertrail.store.direct import Direct, Executor
 
 SCHEMA_LOCK = 0x64656572
 _PASSING_STATES = ("08", "25006", "25P03", "28", "3D", "40", "53", "55P03", "57", "58")
-# The plan is made once, perhaps while the tables are still empty. It must find each run by its key all the same.
-_BY_KEY = {f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material", "memoize")}
+# A plan is kept, and may have been made while the tables were empty. It must go by an index all the same, and the
+# journal's must find each run by its key.
+_BY_INDEX = {"enable_seqscan": "off", "jit": "off"}
+_BY_KEY = {f"enable_{way}": "off" for way in ("bitmapscan", "hashjoin", "mergejoin", "material", "memoize")}
 _BY_KEY["plan_cache_mode"] = "force_generic_plan"
 _FENCE_TYPES = {str: "text", int: "bigint", bool: "boolean", float: "float8"}
 
@@ -48,8 +50,8 @@ class Postgres(DatabaseServer):
         self._journal: asyncpg.Connection | None = None
 
     async def _connect(self, **more: str) -> asyncpg.Connection:
-        session = {"idle_in_transaction_session_timeout": self._idle_limit, "synchronous_commit": "on", "jit": "off"}
-        session |= {"application_name": "deertrail", **more}
+        session = {"idle_in_transaction_session_timeout": self._idle_limit, "synchronous_commit": "on"}
+        session |= {"application_name": "deertrail", **_BY_INDEX, **more}
         return await asyncpg.connect(self._dsn, timeout=10, command_timeout=60, server_settings=session)
 
     def _will_pass(self, fault: BaseException) -> bool:
