@@ -79,6 +79,7 @@ def test_headers_are_read_as_they_were_meant(api, peer, source):
     ("answer", "words"),
     [
         (b"SSH-2.0-OpenSSH\r\n", "not valid HTTP"),
+        (reply(status="099"), "not valid HTTP"),
         (b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n", "not valid HTTP"),
         (OK + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nhi", "not valid HTTP"),
         (OK + b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", "not valid HTTP"),
@@ -86,6 +87,11 @@ def test_headers_are_read_as_they_were_meant(api, peer, source):
         (OK + b"Connection: close\r\n", "lost before it answered"),
         (OK + b"Connection: close\r\nContent-Length: 9\r\n\r\nhello", "cut short"),
         (CHUNKED + b"Connection: close\r\n\r\n5\r\nhello\r\n", "cut short"),
+        (OK + b"Connection: close\r\nContent-Length : 9\r\n\r\nhello", "cut short"),
+        (
+            OK + b"Connection: close\r\nTransfer-Encoding: identity\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhe\r\n",
+            "cut short",
+        ),
         (CHUNKED + b"\r\n5\r\nhello\r\nzz\r\n", "cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -24,6 +24,13 @@ def test_loopback_is_refused_even_while_a_source_holds_a_connection_to_it(api, p
     assert (error["code"], peer.targets) == (DENIED, ["/registered"])
 
 
+@pytest.mark.parametrize("host", ["127.0.0.01", "127.1", "2130706433"])
+def test_an_address_in_an_old_notation_is_not_guessed_at(api, peer, host):
+    error = api.error(calling(register(api, f"http://{host}:{peer.server_port}")))
+    assert (error["code"], peer.arrivals) == (DENIED, [])
+    assert "four decimal numbers" in error["message"]
+
+
 def test_a_source_needs_permission_for_a_private_address(api, peer):
     error = api.error(calling(register(api, peer.url, allowPrivateNetwork=False)))
     assert (error["code"], peer.arrivals) == (DENIED, [])

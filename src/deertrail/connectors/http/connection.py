@@ -151,7 +151,8 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         headers = self._response.headers
-        has_length = "Content-Length" in headers or "chunked" in headers.get("Transfer-Encoding", "").lower()
+        codings = ",".join(headers.getall("Transfer-Encoding", ())).lower()
+        has_length = "Content-Length" in headers or "chunked" in codings
         if self._response.status and not has_length and exc is None:
             self._end(None)
         self.close()
@@ -164,19 +165,22 @@ class Connection(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._ended and not self._response.status:  # A trailer is no header.
-            self._response.headers.add(name.decode("latin-1"), value.decode(errors="surrogateescape").strip(" \t"))
+            # The parser heeds "Content-Length : 5", so it has to be found under its name here too.
+            text = value.decode(errors="surrogateescape").strip(" \t")
+            self._response.headers.add(name.rstrip().decode("latin-1"), text)
 
     def on_headers_complete(self) -> None:
         if not (self._ended and self._parser):
             return
         response, status = self._response, self._parser.get_status_code()
-        if 100 <= status < 200:
+        if status < 100:
+            self.close(Mishap.INVALID)
+            return
+        if status < 200:
             response.headers.clear()
             return
         response.status, self._room = status, self._max_bytes(status)
-        if status < 100:
-            self.close(Mishap.INVALID)
-        elif self._is_head:  # The parser would wait for the body that the head describes.
+        if self._is_head:  # The parser would wait for the body that the head describes.
             self._end(None)
             self.close()
         elif status not in (204, 304) and int(response.headers.get("Content-Length", 0)) > self._room:

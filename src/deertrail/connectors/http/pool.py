@@ -6,6 +6,7 @@ import ssl
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
+from ipaddress import ip_address
 from typing import Any
 
 import aiohappyeyeballs
@@ -26,6 +27,17 @@ def _tls() -> ssl.SSLContext:
     context = ssl.create_default_context()
     context.set_alpn_protocols(["http/1.1"])
     return context
+
+
+def _is_address(host: str) -> bool:
+    """Refuses the old notations for IPv4, by which the system would take 10.0.0.010 for 10.0.0.8."""
+    if ":" not in host and not host.replace(".", "").isdigit():
+        return False
+    try:
+        ip_address(host)
+    except ValueError:
+        raise policy.denied(f'"{host}" is not a valid host. Write an IPv4 address as four decimal numbers.') from None
+    return True
 
 
 class Pool:
@@ -56,9 +68,13 @@ class Pool:
     async def connect(self, target: Target) -> Connection:
         """Nothing has been sent if this fails."""
         host, seconds = target.host, self._settings.connect_timeout_seconds
+        is_secure = target.origin.startswith("https:")
         try:
+            # Loading the authorities is slow. Only that may wait for a thread, since long work can hold them all.
+            if is_secure and not _tls.cache_info().currsize:
+                await asyncio.to_thread(_tls)
             async with asyncio.timeout(seconds):
-                return await self._connect(target)
+                return await self._connect(target, _tls() if is_secure else None)
         except ssl.SSLCertVerificationError as refusal:
             remedy = "To trust a private authority, name its certificates in SSL_CERT_FILE."
             message = f"The certificate of {host} was refused: {refusal.verify_message}. {remedy}"
@@ -77,13 +93,12 @@ class Pool:
             message = f"Could not connect to {target.origin}. Check that the server is up and can be reached."
             raise WorkflowError(Code.HTTP_FAILED, message, retryable=True) from None
 
-    async def _connect(self, target: Target) -> Connection:
+    async def _connect(self, target: Target, tls: ssl.SSLContext | None) -> Connection:
         # These very addresses are connected to, so a name that changes its address gains nothing.
         found = await self._addresses(target)
         allowed = [each for each in found if policy.address_allowed(each[4][0], private=self._private)]
         if not allowed:
             raise self._refusal(target.host)
-        tls = await asyncio.to_thread(_tls) if target.origin.startswith("https:") else None
         forget = partial(self._forget, target.origin)
         _, connection = await asyncio.get_running_loop().create_connection(
             partial(Connection, self._settings.keep_alive_seconds, self._max_bytes, forget),
@@ -95,10 +110,13 @@ class Pool:
 
     async def _addresses(self, target: Target) -> list[aiohappyeyeballs.AddrInfoType]:
         """The connections of a fan-out share one look-up."""
+        host, port = target.host, URL(target.origin).port
+        if _is_address(host):
+            return [*socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)]
         lookup = self._lookups.get(target.origin)
         if lookup is None or (lookup.done() and (lookup.cancelled() or lookup.exception())):
             resolve = asyncio.get_running_loop().getaddrinfo
-            lookup = asyncio.ensure_future(resolve(target.host, URL(target.origin).port, type=socket.SOCK_STREAM))
+            lookup = asyncio.ensure_future(resolve(host, port, type=socket.SOCK_STREAM))
             lookup.add_done_callback(lambda done: done.cancelled() or done.exception())  # Its callers may have gone.
             self._lookups[target.origin] = lookup
         return await asyncio.shield(lookup)  # type: ignore[no-any-return]
