@@ -13,6 +13,7 @@ class Masker:
     def __init__(self, sensitive_fields: Iterable[str] = ()) -> None:
         self._names = frozenset(name.lower() for name in (*ALWAYS_SENSITIVE, *sensitive_fields))
         keys = "|".join(re.escape(encode(name).decode()[1:-1]) for name in self._names)
+        keys = keys.replace("i\u0307", "i\u0307?")  # "İ" alone becomes two characters in lower case.
         self._mention = re.compile(f'"(?:{keys})":', re.IGNORECASE)
 
     def mask(self, value: Json, encoded: str | None = None) -> Json:
