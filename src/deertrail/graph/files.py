@@ -73,9 +73,8 @@ def _decode(content: bytes) -> str:
 
 
 def _short(text: str) -> str:
-    from deertrail.graph.expressions.syntax import (
-        shorten,
-    )  # It loads pydantic, which reading a good file does not need.
+    # It loads pydantic, which reading a good file does not need.
+    from deertrail.graph.expressions.syntax import shorten
 
     return shorten(text)
 
