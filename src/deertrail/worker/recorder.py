@@ -17,9 +17,10 @@ from deertrail.store.events import Event, Guarded, preview
 from deertrail.store.executions import EXTRAS, audience_of, ending_event, node_event
 from deertrail.store.journal import RunLog
 from deertrail.store.permissions import ANSWERER, ASKED, RUNNER, audience
-from deertrail.store.values import Packer
+from deertrail.store.values import LARGE_BYTES, Packer
 
-PREVIEW_BYTES = 2048
+PREVIEW_BYTES = LARGE_BYTES // 2
+"""A value this short holds no link, so its packed text names every field that there is to mask."""
 
 
 class Recorder:
