@@ -34,7 +34,11 @@ def actions(api, workflow):
 
 def turn_back(site, workflow, moment):
     """As if no worker had looked at the workflow's schedules since just before that tick."""
-    statement = f"UPDATE triggers SET next_at = {int(moment.timestamp()) * 1000} WHERE workflow_id = '{workflow}'"
+    change_stored(site, workflow, f"next_at = {int(moment.timestamp()) * 1000}")
+
+
+def change_stored(site, workflow, changes):
+    statement = f"UPDATE triggers SET {changes} WHERE workflow_id = '{workflow}'"
     if site.store != "sqlite":
         run_sql(site.database_url, statement)
         return

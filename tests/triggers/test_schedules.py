@@ -7,7 +7,7 @@ from tests.kit.client import body_of
 from tests.kit.graphs import fields, flow
 from tests.kit.site import STORES
 from tests.kit.waiting import eventually
-from tests.triggers.helpers import actions, published, runs, schedule, turn_back, url
+from tests.triggers.helpers import actions, change_stored, published, runs, schedule, turn_back, url
 
 
 def minutes_ago(*counts):
@@ -63,6 +63,19 @@ def test_schedules_that_are_due_together_each_fire_once_or_say_why_not(site, api
     assert eventually(lambda: api.read(url(refused))["lastError"])["code"] == "WORKFLOW_FORBIDDEN"
     last_runs = [eventually(lambda each=each: api.read(url(each))["lastRunId"]) for each in working]
     assert sorted(last_runs) == sorted(run["id"] for run in runs(api, workflow))
+
+
+def test_a_schedule_whose_zone_this_machine_lacks_holds_up_no_other(new_site):
+    site, (moments, cron) = new_site(), minutes_ago(2, 1)
+    api = site.serve()
+    broken, working = published(api), published(api)
+    for workflow in (broken, working):
+        schedule(api, workflow, cron)
+    change_stored(site, broken, "timezone = 'Gone/Zone'")
+    for workflow in (broken, working):
+        turn_back(site, workflow, moments[0])
+    caught_up(api, working)
+    assert fired(api, working) == dict.fromkeys(moments, 1)
 
 
 def test_after_an_outage_the_latest_missed_tick_fires_or_none(site, api):

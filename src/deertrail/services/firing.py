@@ -86,14 +86,23 @@ async def _keep_ticking(deps: Deps) -> None:
         try:
             if soon := await deps.store.lookup(triggers.due, now() + POLL_MILLIS):
                 if due := [each for each in soon if (each.next_at or 0) <= now()]:
-                    # The runs are started before their schedules move on, so a crash between the two loses nothing.
-                    await deps.store.write(_move_on, await asyncio.gather(*(_tick(deps, each) for each in due)))
+                    await _fire(deps, due)
                 pause = 0 if due else (soon[0].next_at or 0) - now()
         except DatabaseDownError:
             pass  # The ticks stay due.
         except Exception:
             log.exception("Schedules could not be fired")
         await asyncio.sleep(pause / 1000)
+
+
+async def _fire(deps: Deps, due: list[Trigger]) -> None:
+    """The runs are started before their schedules move on, so a crash between the two loses nothing."""
+    results = await asyncio.gather(*(_tick(deps, each) for each in due), return_exceptions=True)
+    if ticks := [each for each in results if isinstance(each, _Tick)]:
+        await deps.store.write(_move_on, ticks)
+    for each in results:
+        if isinstance(each, BaseException):
+            raise each  # Its schedule stays due, and has held up no other.
 
 
 async def _tick(deps: Deps, trigger: Trigger) -> _Tick:
