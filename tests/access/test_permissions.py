@@ -111,6 +111,9 @@ def test_grants_are_the_owners_to_give_and_only_to_those_who_exist(owner, grante
     assert editor.put(f"{grants}/{editor.user_id}", json={"permissions": ["view_sensitive_output"]}).status_code == 403
     assert "no user" in body_of(owner.put(f"{grants}/nobody", json={"permissions": ["view"]}), 404)["message"]
     assert owner.put(f"{grants}/{editor.user_id}", json={"permissions": ["own"]}).status_code == 400
+    # MySQL's comparisons ignore the space.
+    assert "no user" in body_of(owner.put(f"{grants}/{editor.user_id}%20", json={"permissions": []}), 404)["message"]
+    assert "edit" in editor.read(version["workflowId"])["permissions"]
 
 
 def test_a_runs_own_data_is_for_its_runner_and_what_passes_between_nodes_is_not(owner, granted):

@@ -196,8 +196,9 @@ def list_grants(connection: Connection, workflow_id: str, request: PageRequest) 
 
 
 def get_grant(connection: Connection, workflow_id: str, subject: str) -> list[Permission]:
-    query = select(grants.c.permissions).where(grants.c.workflow_id == workflow_id, grants.c.subject == subject)
-    return connection.scalar(query) or []
+    """The name is compared here, since MySQL takes it to be the same with spaces at its end."""
+    workflow = workflows_by_id(connection, [workflow_id], [subject]).get(workflow_id)
+    return workflow.grants.get(subject, []) if workflow else []
 
 
 def set_grant(connection: Connection, workflow_id: str, subject: str, permissions: Sequence[Permission]) -> None:
