@@ -12,7 +12,7 @@ from deertrail import WorkflowError
 from deertrail.cli import app
 from deertrail.graph.files import read_graph
 from deertrail.graph.hashing import graph_hash
-from tests.kit.graphs import flow, foreach, node, transform
+from tests.kit.graphs import fields, flow, foreach, node, transform
 from tests.kit.site import COMMAND
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
@@ -121,6 +121,23 @@ def test_an_invalid_graph_is_saved_but_not_published(command, name):
     write(flow([node("x", "nonsense")]), name)
     pushed = command("push", "flow.json", "--publish", "--json", status=1)
     assert (pushed["version"], pushed["issues"][0]["nodeId"]) == (None, "x")
+    with pytest.raises(WorkflowError) as refused:
+        command("publish", name)
+    listed = [f"- {issue['path']}: {issue['message']}" for issue in pushed["issues"]]
+    assert refused.value.message.splitlines() == [f'"{name}" cannot be published:', *listed]
+
+
+def test_start_reads_inputs_by_the_schema_of_the_graph_that_it_runs(command, name):
+    for kind, default, flags in (("string", "", ["--publish"]), ("integer", 0, ["--publish"]), ("array", [], [])):
+        write(flow(output={"v": "{{ inputs.v }}"}, inputSchema=fields(v={"type": kind, "default": default})), name)
+        command("push", "flow.json", *flags)
+
+    def started(*words):
+        return command("start", name, *words, "--wait", "--json")["output"]["v"]
+
+    assert [started("--version", "1"), started(), started("--draft")] == ["", 0, []]
+    assert [started("--version", "1", "-i", "v=7"), started("-i", "v=7")] == ["7", 7]
+    assert started("--draft", "-i", "v=[7]") == [7]
 
 
 def test_mermaid_keeps_names_as_text(command):

@@ -80,9 +80,12 @@ def publish_draft(workflow: WorkflowName, note: Note = None, url: Url = None, as
         try:
             version = client.publish(found, note)
         except WorkflowError as refusal:
+            from deertrail.client.records import Issue
+
             if "issues" not in refusal.details:
                 raise
-            lines = [f'"{found.name}" cannot be published:', *(f"- {issue}" for issue in client.issues(found))]
+            issues = map(Issue.from_json, refusal.details["issues"])
+            lines = [f'"{found.name}" cannot be published:', *(f"- {issue}" for issue in issues)]
             raise WorkflowError(Code.GRAPH_INVALID, words.harmless("\n".join(lines))) from None
     report(as_json, version.to_json(), _announce(version))
 
