@@ -39,3 +39,17 @@ def test_a_write_is_not_sent_if_the_run_fails_while_its_body_is_made(api, remote
     nodes = [api.http_nodes(remote)("send", body={"text": LINES}), transform("bad", v="{{ inputs.absent }}")]
     run = api.run(flow(nodes, "start send end", "start bad end"), many=MANY)
     assert (run["error"]["nodeId"], remote.at("/send"), api.paths(run, "node.started")[1:]) == ("bad", [], ["bad"])
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_those_that_wait_are_dropped_at_a_failure(api, inside):
+    """All of them would take minutes."""
+    nodes = [*(transform(f"t{n}", v=LINES) for n in range(1500)), transform("bad", v="{{ inputs.absent }}")]
+    if inside:
+        each = foreach("each", [1], nodes, *(one["id"] for one in nodes), collect="{{ 1 }}", onError="continue")
+        graph = flow([each], output={"status": "{{ nodes.each.status }}"})
+    else:
+        graph = flow(nodes, *(f"start {one['id']} end" for one in nodes))
+    run = api.run(graph, many=list(range(200_000)))
+    assert run["output"] == {"status": "failed"} if inside else run["error"]["nodeId"] == "bad"
+    assert api.output(flow([transform("t", v=LINES)], output={"v": "{{ nodes.t.data.v }}"}), many=MANY)["v"] == EXPECTED

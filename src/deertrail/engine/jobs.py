@@ -5,7 +5,7 @@ import math
 import random
 import time
 from collections.abc import Coroutine
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from deertrail.engine.nodes import WorkNode
@@ -70,7 +70,7 @@ class Job:
 
     async def _prepare_apart(self) -> None:
         try:
-            inputs = await asyncio.to_thread(self._kind.prepare, self._config, self.visit.scope)
+            inputs = await self._slots.apart(partial(self._kind.prepare, self._config, self.visit.scope))
             execution = self._begin(inputs)
         except Exception as fault:  # noqa: BLE001 - a fault in one node must end that node, not the worker
             self._release()

@@ -1,7 +1,7 @@
 """Runs one run: replays what is on record, then schedules what is missing.
 
-Everything but a working node's attempt is a plain call from `_advance`. So a node's end and its followers' starts
-reach the journal together, and "nothing can move" is just "no queue holds anything and no task is alive".
+Everything but a working node's attempt or a long expression is a plain call from `_advance`. So a node's end and its
+followers' starts reach the journal together, and "nothing can move" is "no queue holds anything and no task is alive".
 """
 
 import asyncio
@@ -65,7 +65,8 @@ class Scheduler:
         self._replay: deque[Action] = deque()
         self._fresh: deque[Action] = deque()
         self._slots = Slots(self.settings.max_parallelism, self._advance)
-        self._chores: set[asyncio.Task[None]] = set()
+        self._chores: dict[asyncio.Task[None], Visit | None] = {}
+        """With the node, if the chore is to compute one."""
         self._steps = 0
         self._paused = False
         self._breathing = False
@@ -103,7 +104,7 @@ class Scheduler:
     def pause(self) -> None:
         """Starts nothing more, and stops all work but the writes in flight."""
         self._paused = True
-        self._slots.stop(lambda _: True, spare_writes=True)
+        self._stop(lambda _: True)
         if self._at_rest:
             self._stirred.set()
 
@@ -187,8 +188,15 @@ class Scheduler:
         else:
             assert holder.execution
             self.fail(error, holder.execution.insides)
-        stopping = self._slots.stop(lambda visit: visit.scope.stopped, spare_writes=True)
+        stopping = self._stop(lambda visit: visit.scope.stopped)
         self._chore(self._fail_holders(holder, widest, error, stopping))
+
+    def _stop(self, affected: Callable[[Visit], bool]) -> list[asyncio.Task[None]]:
+        """Spares the writes in flight. Returns the jobs that have yet to end."""
+        for chore, visit in self._chores.items():
+            if visit and affected(visit):
+                chore.cancel()
+        return self._slots.stop(affected, spare_writes=True)
 
     async def _fail_holders(
         self, holder: Visit | None, catcher: Visit | None, error: WorkflowError, stopping: list[asyncio.Task[None]]
@@ -234,13 +242,13 @@ class Scheduler:
     def _at_rest(self) -> bool:
         return not self._slots.busy and not self._chores
 
-    def _chore(self, work: Coroutine[Any, Any, None]) -> None:
+    def _chore(self, work: Coroutine[Any, Any, None], computes: Visit | None = None) -> None:
         task = asyncio.create_task(work)
-        self._chores.add(task)
+        self._chores[task] = computes
         task.add_done_callback(self._chore_ended)
 
     def _chore_ended(self, task: asyncio.Task[None]) -> None:
-        self._chores.discard(task)
+        del self._chores[task]
         if not task.cancelled() and (fault := task.exception()):
             self.fail(unexpected(fault))
         self._advance()
@@ -308,14 +316,15 @@ class Scheduler:
         try:
             computed = briefly(kind.compute, visit.step.config, visit.scope, sources)
         except LongWorkError:
-            self._chore(self._compute_apart(visit, partial(kind.compute, visit.step.config, visit.scope, sources)))
+            compute = partial(kind.compute, visit.step.config, visit.scope, sources)
+            self._chore(self._compute_apart(visit, compute), visit)
         else:
             visit.computed(*computed)
 
     async def _compute_apart(self, visit: Visit, compute: Callable[[], tuple[Json, NodeResult]]) -> None:
         """Nothing is recorded meanwhile, so after a pause or a crash it is simply computed again."""
         try:
-            self.soon(visit, partial(visit.computed, *await asyncio.to_thread(compute)))
+            self.soon(visit, partial(visit.computed, *await self._slots.apart(compute)))
         except Exception as fault:  # noqa: BLE001 - a fault in one node must end that node, not the worker
             self.soon(visit, partial(visit.fail, unexpected(fault)))
 

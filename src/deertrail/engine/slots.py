@@ -5,9 +5,16 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Protocol, TypeVar
 
 from deertrail.engine.visit import Visit
+
+T = TypeVar("T")
+
+# They hold the GIL, so more threads would gain nothing. On the shared ones they would keep requests waiting.
+_LONG_EXPRESSIONS = ThreadPoolExecutor(2, "expressions")
 
 
 class Occupant(Protocol):
@@ -43,6 +50,15 @@ class Slots:
             if not (spare_writes and job.is_writing):
                 task.cancel()
         return list(stopping.values())
+
+    async def apart(self, evaluate: Callable[[], T]) -> T:
+        """Evaluates long expressions on a thread. A run has one at a time there, so that other runs get their turn."""
+        async with self._turn_apart:
+            return await asyncio.get_running_loop().run_in_executor(_LONG_EXPRESSIONS, evaluate)
+
+    @cached_property
+    def _turn_apart(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
     def close(self) -> None:
         """Both refer back to the run, and would keep its values."""
