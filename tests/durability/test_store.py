@@ -1,3 +1,7 @@
+import re
+import time
+
+import asyncpg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -8,7 +12,8 @@ from deertrail.store import tables
 from deertrail.store.handle import open_store
 from deertrail.store.migrations import VERSION_TABLE
 from deertrail.store.runs import runs_by_id
-from tests.kit.graphs import flow, transform
+from tests.kit.graphs import flow, foreach, transform
+from tests.kit.waiting import eventually
 
 
 @pytest.fixture
@@ -80,3 +85,26 @@ async def test_a_newer_schema_is_refused(new_site, store):
     refused = site.command("user", "add", "a")
     assert refused.returncode == 1
     assert "newer deertrail" in refused.stderr
+
+
+async def test_a_run_with_fat_rows_waits_for_a_stalled_commit(new_site, remote):
+    """Or else its next commit would outgrow what PostgreSQL takes in one value."""
+    site, gate = new_site("postgres"), remote.gate("/go")
+    api = site.serve()
+    each = foreach("each", list(range(200)), [transform("t", v="{{ inputs.row }}")], parallelism=1, collect="{{ 1 }}")
+    row = {f"k{n}": "x" * 4000 for n in range(60)} | {"large": "x" * 5000}
+    run = api.start(flow([api.http_nodes(remote)("go"), each]), row=row)
+    eventually(lambda: remote.at("/go"))
+    readings = [None]
+
+    def settled_count():
+        time.sleep(0.3)
+        readings.append(re.findall(r'_count\{.*type="transform".*\} (\d+)', api.get("/metrics").text))
+        return readings[-1] == readings[-2] and readings[-1]
+
+    locker = await asyncpg.connect(site.database_url)
+    await locker.execute("BEGIN; SELECT 1 FROM runs FOR UPDATE")
+    gate.set()
+    [computed] = eventually(settled_count)
+    await locker.close()
+    assert (int(computed) < 100, api.result(run)) == (True, {})

@@ -97,12 +97,12 @@ class RunLog:
 
     @property
     def backlog(self) -> int:
-        """Roughly how much waits for a commit, counted in events."""
-        return (
-            len(self._gathering.events) + 100 * len(self._gathering.rows.get(tables.large_values, ()))
-            if self._gathering
-            else 0
-        )
+        """Roughly how much waits for a commit, counted in events. 10 KB of values count as one."""
+        if (entries := self._gathering) is None:
+            return 0
+        packed = sum(len(text) for _, *texts in entries.executions.values() for text in texts if text)
+        large = sum(len(body) for *_, body in entries.rows.get(tables.large_values, ()))
+        return len(entries.events) + (packed + large) // 10_000
 
     def add_row(self, table: Table, row: tuple[Any, ...]) -> None:
         self.entries.rows.setdefault(table, []).append(row)
