@@ -6,6 +6,7 @@ pydantic's `use_attribute_docstrings` reads the source when a class is defined, 
 import ast
 import inspect
 import sys
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -18,7 +19,7 @@ def describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
     docstrings: dict[str, str] = {}
     for base in reversed(model.__mro__):
         if inspect.get_annotations(base).keys() & model.model_fields.keys():
-            docstrings |= _docstrings_in(base.__module__).get(base.__name__, {})
+            docstrings |= _docstrings_in(base.__module__).get(base.__qualname__, {})
     properties = schema.get("properties", {})
     for name, field in model.model_fields.items():
         if docstrings.get(name) and (key := field.alias or name) in properties:
@@ -33,14 +34,25 @@ def _docstrings_in(module: str) -> dict[str, dict[str, str]]:
     except (KeyError, OSError, TypeError):  # It was typed at a prompt, or came without its source.
         return {}
     return {
-        each.name: {
+        name: {
             field.target.id: _text_of(following)
             for field, following in pairwise([*each.body, None])
             if isinstance(field, ast.AnnAssign) and isinstance(field.target, ast.Name)
         }
-        for each in ast.walk(tree)
-        if isinstance(each, ast.ClassDef)
+        for name, each in _classes_in(tree, "")
     }
+
+
+def _classes_in(parent: ast.AST, prefix: str) -> Iterator[tuple[str, ast.ClassDef]]:
+    """With their qualified names."""
+    for child in ast.iter_child_nodes(parent):
+        if isinstance(child, ast.ClassDef):
+            yield prefix + child.name, child
+            yield from _classes_in(child, f"{prefix}{child.name}.")
+        elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _classes_in(child, f"{prefix}{child.name}.<locals>.")
+        elif not isinstance(child, ast.expr):
+            yield from _classes_in(child, prefix)
 
 
 def _text_of(statement: ast.stmt | None) -> str:
