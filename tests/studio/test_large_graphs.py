@@ -87,6 +87,34 @@ def test_an_area_selects_sketched_nodes_and_they_move_together(large):
     assert moved(large) == {"n315", *(f"n{row * COLUMNS + column}" for row in range(2, 9) for column in range(2, 10))}
 
 
+def test_clearing_a_selection_clears_its_sketched_nodes_too(large):
+    mouse, keyboard = large.page.mouse, large.page.keyboard
+    mouse.click(*(beside := spot(large, -0.8, 3)))
+    keyboard.press("Control+a")
+    expect(large.card("end")).to_have_attribute("aria-pressed", "true")
+    keyboard.down("Shift")
+    mouse.click(*beside)
+    keyboard.up("Shift")
+    expect(point_at(large, 5, 5)).to_have_attribute("aria-pressed", "false")
+    keyboard.press("Delete")
+    assert large.draft() == grid()
+
+
+def test_an_edges_buttons_leave_the_sketched_node_beneath_them_alone(studio):
+    graph = grid()
+    graph["edges"].append({"source": "n62", "target": "n106"})  # Its middle is over n84.
+    studio.edit(graph)
+    expect(studio.button("No issues")).to_be_visible()
+    on_the_edge = spot(studio, 3.69, 3.6)
+    studio.page.mouse.move(*on_the_edge)
+    expect(studio.wire("n62", "n106")).to_be_attached()
+    studio.page.mouse.click(*on_the_edge)
+    studio.button("Remove the connection").click()
+    expect(studio.button("Undo")).to_be_enabled()
+    assert studio.draft() == grid()
+    expect(studio.panel).not_to_be_attached()
+
+
 def test_the_keyboard_reaches_every_node_and_zooming_in_draws_those_in_view(large):
     large.page.keyboard.press("Tab")
     large.card("start").focus()

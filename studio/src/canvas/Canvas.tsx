@@ -155,8 +155,7 @@ function Surface({ ref, minimap = true, tools, current }: SurfaceProps) {
   };
   // A tap, or a quick click, lands on the sketch before the card under it has been drawn in full.
   const notePress = (event: MouseEvent) => {
-    const onSketch = isLarge(scene) && context.playground.node.contains(event.target as Node);
-    const key = onSketch ? stage.keyAt(event) : undefined;
+    const key = stage.keyAt(event.nativeEvent);
     const missed = key !== undefined && scene.cards.has(key) && !cardElement(key);
     pressed.current = missed ? { key, x: event.clientX, y: event.clientY } : undefined;
   };

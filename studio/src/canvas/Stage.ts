@@ -64,9 +64,14 @@ export class Stage {
     return has(this.scene) && !has(this.part);
   }
 
-  keyAt(event: { clientX: number; clientY: number }): string | undefined {
-    const { config } = this.context.playground;
-    return this.sketch.keyAt(this.current().scene, config.getPosFromMouseEvent(event), config.config.zoom);
+  /** The card or wire of a large scene that the pointer is on, unless a button lies over it. */
+  keyAt(event: MouseEvent): string | undefined {
+    const { target } = event;
+    const { config, node } = this.context.playground;
+    const { scene } = this.current();
+    const isOnSketch = target instanceof Element && node.contains(target) && !target.closest(".wire-label");
+    if (!isLarge(scene) || !isOnSketch) return undefined;
+    return this.sketch.keyAt(scene, config.getPosFromMouseEvent(event), config.config.zoom);
   }
 
   /** Keeps a card and those beside it in the graph's order within reach of the keyboard. */
@@ -138,10 +143,7 @@ export class Stage {
     this.buttonHeld = event.buttons > 0;
     if (!isLarge(this.current().scene)) return;
     if (wasHeld && !this.buttonHeld) return this.settleSoon();
-    const { target } = event;
-    const { playground, document } = this.context;
-    if (!(target instanceof Element) || !playground.node.contains(target) || target.closest(".wire-label")) return;
-    if (wasHeld && !document.linesManager.isDrawing) return;
+    if (wasHeld && !this.context.document.linesManager.isDrawing) return;
     const key = this.keyAt(event);
     if (key === undefined || key === this.pointed) return;
     this.pointed = key;

@@ -71,6 +71,8 @@ function dropNodes(
   requestAnimationFrame(() => context.document.disposed || stage.update(true));
 }
 
+const countDifferences = (a: string[], b: string[]) => 2 * new Set([...a, ...b]).size - a.length - b.length;
+
 /** Returns the way to stop. */
 export function watchGestures(context: FreeLayoutPluginContext, stage: Stage, current: () => CanvasState): () => void {
   const { entityManager, config } = context.playground;
@@ -85,8 +87,11 @@ export function watchGestures(context: FreeLayoutPluginContext, stage: Stage, cu
       if (entityManager.changeEntityLocked || isPickingFromSketch()) return;
       const keys = selection.selection.filter((entity) => !entity.disposed).map((entity) => keyOf(entity.id));
       const { onSelect, selected = [] } = current();
-      if (keys.join() === selected.filter((key) => !stage.isSketched(key)).join()) return;
-      onSelect?.(keyboard?.isPressingShift ? [...selected.filter((key) => stage.isSketched(key)), ...keys] : keys);
+      const inFull = selected.filter((key) => !stage.isSketched(key));
+      if (keys.join() === inFull.join()) return;
+      // Shift adds or takes away one card. Any other change replaces the selection, with its sketched part.
+      const toggled = keyboard?.isPressingShift && countDifferences(keys, inFull) <= 1;
+      onSelect?.(toggled ? [...selected.filter((key) => stage.isSketched(key)), ...keys] : keys);
     }),
     area?.onConfigChanged(() => {
       if (!isPickingFromSketch()) return;
