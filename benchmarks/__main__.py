@@ -6,7 +6,7 @@ from functools import partial
 
 import uvloop
 
-from benchmarks import features, growth, interfaces, load, side_by_side
+from benchmarks import features, growth, interfaces, load, side_by_side, sql_read
 from benchmarks.outside import outside
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "alone": partial(side_by_side.compare, modules=()),
     "growth": growth.measure,
     "load": load.measure,
+    "query": sql_read.measure,
     "features": features.measure,
     "interfaces": interfaces.measure,
 }

@@ -11,6 +11,7 @@ from functools import cache, partial
 from tests.kit.client import body_of
 from tests.kit.graphs import node
 
+JSON_BODY = {"Content-Type": "application/json"}
 BODIES = ("word/document.xml", "xl/worksheets/sheet1.xml")
 
 
@@ -50,7 +51,7 @@ class Bench:
             assert not run["error"], run["error"]
             assert expected(run) if callable(expected) else run["output"] == expected, run["output"]
 
-        return lambda: partial(check, self.api.post(url, content=body, headers={"Content-Type": "application/json"}))
+        return lambda: partial(check, self.api.post(url, content=body, headers=JSON_BODY))
 
     def last_bytes(self, run):
         """The end of the text in the file that the run made."""

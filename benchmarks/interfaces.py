@@ -71,7 +71,7 @@ async def authoring(server, size):
 
 async def records(server, size):
     api = server.api
-    run = api.run(growth.items(size))
+    run = api.run(growth.items(size)[0])
     body_of(api.answer(run, run["pendingInputs"][0]))
     id, count = run["id"], api.rest(run)["lastSeq"]
     yield "API: stream its events", lambda: api.get(f"runs/{id}/stream").content.count(b"\nevent: ") == count

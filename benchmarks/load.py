@@ -30,22 +30,22 @@ class Reader(asyncio.Protocol):
     """Notes what arrives and when. It is parsed afterwards, so that a thousand readers leave the server its core."""
 
     def __init__(self):
-        self.arrivals, self.closed = [], asyncio.Event()
+        self.arrivals, self.closed = [], False
 
     def data_received(self, data):
         self.arrivals.append((time.time(), data))
 
     def connection_lost(self, _):
-        self.closed.set()
+        self.closed = True
 
     def delays(self, since):
-        sent = (
-            (at, float(token))
-            for at, data in self.arrivals
-            for delta in re.findall(rb'"delta":"(.*?)"', data)
-            for token in delta.split()
-        )
-        return [at - token for at, token in sent if token > since]
+        tokens, unfinished = [], b""
+        for at, data in self.arrivals:
+            lines, _, unfinished = (unfinished + data).rpartition(b"\n")
+            deltas = re.findall(rb'"delta":"(.*?)"', lines)
+            tokens += [(at, float(sent)) for delta in deltas for sent in delta.split()]
+        assert len(tokens) == TOKENS_PER_SECOND * SECONDS
+        return [at - sent for at, sent in tokens if sent > since]
 
 
 async def streams(server):
@@ -61,16 +61,17 @@ async def streams(server):
             transport.write(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
             readers.append(reader)
     all_open = time.time() + 0.5
-    await asyncio.sleep(SECONDS / 2)
-    memory = psutil.Process(api.process.pid).memory_info().rss
-    await asyncio.gather(*(reader.closed.wait() for reader in readers))
+    process, memory = psutil.Process(api.process.pid), 0
+    while not all(reader.closed for reader in readers):
+        memory = max(memory, process.memory_info().rss)
+        await asyncio.sleep(0.2)
     assert all(b"run.completed" in b"".join(data for _, data in reader.arrivals[-3:]) for reader in readers)
     centiles = statistics.quantiles([delay for reader in readers for delay in reader.delays(all_open)], n=100)
     show(
         f"{AGENTS} agents, {len(readers):,} streams: token to reader, median and p99",
         f"{centiles[49] * 1000:.0f} and {centiles[98] * 1000:.0f} ms",
     )
-    show("Memory meanwhile", f"{memory / 1e6:.0f} MB")
+    show("Most memory meanwhile", f"{memory / 1e6:.0f} MB")
 
 
 def multiply(connection, run_id, copies):
@@ -94,14 +95,14 @@ async def full_database(server):
         if server.site.store == "postgres":  # Autovacuum does this within a minute of such growth.
             await store.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
 
-        async def get(url):
+        async def get(url, count):
             async with server.session.get(url) as reply:
-                assert len(msgspec.json.decode(await reply.read())["items"]) in (0, 100)
+                assert len(msgspec.json.decode(await reply.read())["items"]) == count
 
         timings = {
-            "list a workflow's runs": lambda: get(f"{done['workflowId']}/runs"),
-            "list its failed runs": lambda: get(f"{done['workflowId']}/runs?status=failed"),
-            "list the inbox": lambda: get("inbox"),
+            "list a workflow's runs": lambda: get(f"{done['workflowId']}/runs", 100),
+            "list its failed runs": lambda: get(f"{done['workflowId']}/runs?status=failed", 0),
+            "list the inbox": lambda: get("inbox", 100),
         }
         for title, work in timings.items():
             show(
@@ -137,11 +138,15 @@ async def start_up(server):
     show("Memory before the first run", f"{psutil.Process(server.api.process.pid).memory_info().rss / 1e6:.0f} MB")
     show("`deertrail --help`", f"{await median_seconds(5, ask_for_help):.2f} s")
     show("`deertrail serve`, until ready", f"{await median_seconds(3, serve):.2f} s")
-    source = "def main(inputs):\n    return {'n': 1}"
-    version = server.api.publish(
-        flow([node(f"c{index}", "code", source=source) for index in range(100)], output={"n": 1})
-    )
-    show("A code node, in a chain of 100", f"{await median_seconds(3, lambda: server.result(version)) * 10:.1f} ms")
+    source = "def main(inputs):\n    return {'n': inputs['n'] + 1}"
+    given = ["{{ inputs.n }}", *(f"{{{{ nodes.c{index}.data.n }}}}" for index in range(100))]
+    nodes = [node(f"c{index}", "code", source=source, inputs={"n": given[index]}) for index in range(100)]
+    version = server.api.publish(flow(nodes, output={"n": given[100]}))
+
+    async def count():
+        assert await server.result(version) == 100
+
+    show("A code node, in a chain of 100", f"{await median_seconds(5, count) * 10:.1f} ms")
 
 
 def show(title, figure):

@@ -1,6 +1,5 @@
-"""Times sql_read's connector beside each bare driver. From the project's root: python -m benchmarks.sql_read"""
+"""Times sql_read's connector beside the bare driver."""
 
-import asyncio
 import sqlite3
 import tempfile
 import time
@@ -14,7 +13,7 @@ from deertrail.connectors import Connectors
 from deertrail.nodes.sql_read import SqlReader
 from deertrail.settings import Settings
 from tests.kit.databases import fresh_database
-from tests.sql.conftest import KINDS, SHOP, Database
+from tests.sql.conftest import SHOP, Database
 
 NUMBER = "a.d + 10 * b.d + 100 * c.d + 1000 * d.d + 10000 * e.d"
 BIG = [
@@ -60,22 +59,20 @@ async def best_ms(run, *arguments):
     return min(times) * 1000
 
 
-async def main(folder):
-    connectors = Connectors(Settings(home=folder, database_url=None))
-    reader = await connectors.use(SqlReader)
-    for kind in KINDS:
-        with nullcontext(f"{folder}/shop.db") if kind == "sqlite" else fresh_database(kind) as place:
-            database = Database(kind, place)
-            database.run(*SHOP, *BIG)
-            source = database.source()
-            fetch, close = await bare_driver(database)
-            for title, sql in QUERIES.items():
-                bare, ours = await best_ms(fetch, sql), await best_ms(reader.read, source, sql, {})
-                print(f"{kind:9}{title:13} driver {bare:7.2f} ms   sql_read {ours:7.2f} ms   {ours / bare:.2f}x")
-            close()
-    await connectors.aclose()
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(folder))
+async def measure(kind, _):
+    print(f"\n| A query, on {kind} | Driver | `sql_read` | Ratio |\n|---|--:|--:|--:|")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        nullcontext(f"{folder}/shop.db") if kind == "sqlite" else fresh_database(kind) as place,
+    ):
+        connectors, database = Connectors(Settings(home=folder, database_url=None)), Database(kind, place)
+        database.run(*SHOP, *BIG)
+        reader, source = await connectors.use(SqlReader), database.source()
+        fetch, close = await bare_driver(database)
+        for title, sql in QUERIES.items():
+            bare, ours = await best_ms(fetch, sql), await best_ms(reader.read, source, sql, {})
+            rows = (await reader.read(source, sql, {})).rows
+            assert [(row["id"], row["name"]) for row in rows] == [(row[0], row[1]) for row in await fetch(sql)]
+            print(f"| {title} | {bare:.1f} ms | {ours:.1f} ms | {ours / bare:.2f}x |")
+        close()
+        await connectors.aclose()

@@ -5,7 +5,6 @@ import http.client
 import json
 import sqlite3
 import sys
-import threading
 from contextlib import asynccontextmanager, closing
 from functools import cache
 from urllib.parse import urlsplit
@@ -13,10 +12,12 @@ from urllib.parse import urlsplit
 import aiohttp
 import uvloop
 
+from tests.kit.databases import run_sql
+
 DATABASE_URL, OUTSIDE_URL = sys.argv[1:3]
 SQLITE_PATH = DATABASE_URL.removeprefix("sqlite:///") if DATABASE_URL.startswith("sqlite") else None
 
-_local = threading.local()
+_idle_connections = []  # Not a thread's own: LangGraph makes new threads for each run.
 
 
 @cache
@@ -27,10 +28,14 @@ def session():
 def add_one(n, effect):
     if not effect:
         return n + 1
-    if not hasattr(_local, "connection"):
-        _local.connection = http.client.HTTPConnection(urlsplit(OUTSIDE_URL).netloc)
-    _local.connection.request("POST", "/add", json.dumps({"n": n}).encode(), {"Content-Type": "application/json"})
-    return json.load(_local.connection.getresponse())["n"]
+    try:
+        connection = _idle_connections.pop()
+    except IndexError:
+        connection = http.client.HTTPConnection(urlsplit(OUTSIDE_URL).netloc)
+    connection.request("POST", "/add", json.dumps({"n": n}).encode(), {"Content-Type": "application/json"})
+    reply = json.load(connection.getresponse())
+    _idle_connections.append(connection)
+    return reply["n"]
 
 
 async def add_one_async(n, effect):
@@ -53,6 +58,9 @@ def take_turns(prepare):
         with closing(sqlite3.connect(SQLITE_PATH)) as database:
             database.execute("PRAGMA journal_mode = WAL")
             assert database.execute("PRAGMA synchronous").fetchone() == (2,), "FULL should be the default"
+    else:
+        for setting in ("fsync", "synchronous_commit"):
+            assert run_sql(DATABASE_URL, f"SHOW {setting}")[0][0] == "on", f"{setting} should be on"
 
     async def main():
         async with session(), asynccontextmanager(prepare)() as turns:

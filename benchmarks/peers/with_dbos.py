@@ -52,7 +52,7 @@ async def stream_one():
 
 async def prepare():
     config = {"name": "benchmark", "system_database_url": steps.DATABASE_URL, "log_level": "ERROR"}
-    DBOS(config=config)
+    DBOS(config=config | {"db_engine_kwargs": {"pool_pre_ping": False}})  # The default costs a trip for each step.
     DBOS.launch()
     turns = {"DBOS": {}, "DBOS async": {STREAMING: partial(time_streams, 1, stream_one)}}
     for each in WORKLOADS:
