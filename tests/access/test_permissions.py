@@ -138,6 +138,23 @@ def test_a_runs_own_data_is_for_its_runner_and_what_passes_between_nodes_is_not(
     assert [user.delete(file).status_code for user in (other, auditor, runner)] == [403, 403, 204]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_live_readers_of_one_run_each_get_what_they_may_see(owner, granted, order):
+    steps = [node("ask", "human_input", prompt="go?"), transform("work", hidden="{{ inputs.word | upper }}")]
+    version = owner.publish(flow(steps, output={"o": "{{ inputs.word }}-out"}))
+    runner, viewer = granted(version, "run"), granted(version, "view")
+    run = runner.run(version, word="canary")
+    readers = [owner, owner, viewer, viewer, runner, owner][::order]
+    streams = [user.follow(run) for user in readers]
+    for stream in streams:
+        next(event for event in stream if event["type"] == "run.awaiting_input")
+    body_of(runner.answer(run, run["pendingInputs"][0]))
+    for user, stream in zip(readers, streams, strict=True):
+        live = list(stream)
+        assert live == user.read(f"runs/{run['id']}/events", after_seq=live[0]["seq"] - 1)["items"]
+        assert ["canary-out" in str(live), "CANARY" in str(live)] == [user is not viewer, user is owner]
+
+
 def test_view_shows_an_errors_code_but_not_its_details(owner, granted):
     version = owner.publish(
         flow([transform("first", v="{{ inputs.w | upper }}"), transform("boom", v="{{ nodes.first.data.v | fail }}")])

@@ -41,12 +41,12 @@ class LocalRun:
     async def events(self) -> AsyncGenerator[list[dict[str, Json]]]:
         """In batches, from the first to the terminal one."""
         after = 0
-        while batches := await streams.follow(self.deps, self.actor, self.id, after):
-            async with aclosing(batches):
-                async for batch in batches:
-                    if batch:
-                        after = batch[-1].seq
-                        yield msgspec.to_builtins(batch)
+        while deliveries := await streams.follow(self.deps, self.actor, self.id, after):
+            async with aclosing(deliveries):
+                async for delivery in deliveries:
+                    if events := delivery.events:
+                        after = events[-1].seq
+                        yield msgspec.to_builtins(events)
 
     async def detail(self, wait: float = 0) -> dict[str, Json]:
         return (await run_views.get(self.deps, self.actor, self.id, wait)).model_dump(mode="json")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -35,6 +36,20 @@ class Envelope(msgspec.Struct, rename="camel", gc=False):
     data: dict[str, Json]
 
 
+class Delivery(msgspec.Struct, gc=False):
+    """Events that follow each other. Readers who see the same share one, so nobody may change them."""
+
+    events: list[Envelope]
+    seen: dict[str, bool]
+    """For each audience that they name, whether its part is shown."""
+    encoded: bytes = b""
+    """Left by the first reader to send them."""
+
+
+_HEARTBEAT = Delivery([], {})
+_latest_deliveries = WeakKeyDictionary[Watch, Delivery]()
+
+
 class _Reader:
     def __init__(self, deps: Deps, access: RunAccess, after: int) -> None:
         self._store = deps.store
@@ -48,12 +63,25 @@ class _Reader:
         self._run = access.run
         self._sees = cache(access.viewer.sees)
 
-    async def from_database(self) -> list[Envelope]:
-        return self.follow_on(await self._store.read(chunks_after, self._run.id, self.after))
+    async def from_database(self) -> Delivery:
+        return self._follow_on(await self._store.read(chunks_after, self._run.id, self.after))
 
-    def follow_on(self, chunks: Iterable[Chunk]) -> list[Envelope]:
+    def from_ring(self, watch: Watch) -> Delivery | None:
+        if (latest := _latest_deliveries.get(watch)) and latest.events[0].seq == self.after + 1:
+            for audience, seen in latest.seen.items():
+                if self._sees(audience) != seen:
+                    break
+            else:
+                self.after = latest.events[-1].seq
+                return latest
+        if not (delivery := self._follow_on(watch.chunks_after(self.after))).events:
+            return None
+        _latest_deliveries[watch] = delivery
+        return delivery
+
+    def _follow_on(self, chunks: Iterable[Chunk]) -> Delivery:
         """The events that come next, up to the first gap."""
-        run, envelopes = self._run, []
+        run, envelopes, seen = self._run, [], {}
         for chunk in chunks:
             if chunk.last_seq <= self.after:
                 continue
@@ -63,13 +91,14 @@ class _Reader:
             for seq, event in enumerate(events[-new:], self.after + 1):
                 data = event.public
                 for audience, shown, otherwise in event.guarded:
-                    data.update(shown if self._sees(audience) else {**(otherwise or {}), "withheld": True})
+                    seen[audience] = self._sees(audience)
+                    data.update(shown if seen[audience] else {**(otherwise or {}), "withheld": True})
                 ids = (event.node_id, node_run_id(run.id, event.number), event.path)
                 envelopes.append(
                     Envelope("1.0", run.id, run.workflow_id, run.version_id, seq, event.type, *ids, iso(event.at), data)
                 )
             self.after = chunk.last_seq
-        return envelopes
+        return Delivery(envelopes, seen)
 
 
 async def page(deps: Deps, actor: Actor, run_id: str, after: int, limit: int) -> tuple[list[Envelope], bool]:
@@ -77,17 +106,19 @@ async def page(deps: Deps, actor: Actor, run_id: str, after: int, limit: int) ->
     access = await run_for(deps, actor, run_id)
     reader = _Reader(deps, access, after)
     envelopes: list[Envelope] = []
-    while len(envelopes) < limit and reader.after < access.run.last_seq and (more := await reader.from_database()):
+    while len(envelopes) < limit and reader.after < access.run.last_seq:
+        if not (more := (await reader.from_database()).events):
+            break
         envelopes += more
     return envelopes[:limit], after + limit < max(access.run.last_seq, reader.after)
 
 
 async def follow(
     deps: Deps, actor: Actor, run_id: str, after: int, identify_again: Callable[[], Awaitable[Actor]] | None = None
-) -> AsyncGenerator[list[Envelope]] | None:
+) -> AsyncGenerator[Delivery] | None:
     """Replays, then goes live, and ends after the terminal event. None if the reader is past that already.
 
-    An empty list stands for a heartbeat. The reader pulls, so a slow one holds only the batch that it is being sent.
+    An empty delivery stands for a heartbeat. The reader pulls, so a slow one holds only the one that it is being sent.
     """
     access = await run_for(deps, actor, run_id)
     reader = _Reader(deps, access, after)
@@ -106,23 +137,23 @@ async def follow(
 
 async def _stream(
     deps: Deps, run_id: str, reader: _Reader, recheck: Callable[[Watch], Awaitable[None]]
-) -> AsyncGenerator[list[Envelope]]:
+) -> AsyncGenerator[Delivery]:
     hub, clock = deps.store.hub, asyncio.get_running_loop().time
     check_due, changes_seen, heartbeat_due = 0.0, hub.access_changes, clock() + HEARTBEAT_SECONDS
     with hub.watching(run_id) as watch, metrics.streaming(lambda: watch.last_seq - reader.after):
         while not hub.closing and not (watch.status in ENDED and reader.after >= watch.last_seq):
-            envelopes: list[Envelope] = []
+            delivery = _HEARTBEAT
             try:
                 if clock() >= check_due or changes_seen != hub.access_changes:
                     # Rounded, so that the checks of many readers fall together and share their queries.
                     check_due, changes_seen = round(clock() + RECHECK_SECONDS, 1), hub.access_changes
                     await recheck(watch)
                 if reader.after < watch.last_seq:
-                    envelopes = reader.follow_on(watch.chunks_after(reader.after)) or await reader.from_database()
+                    delivery = reader.from_ring(watch) or await reader.from_database()
             except WorkflowError:
                 return  # The reader reconnects, and is then told why.
-            if envelopes or clock() >= heartbeat_due:
-                yield envelopes
+            if delivery.events or clock() >= heartbeat_due:
+                yield delivery
                 heartbeat_due = clock() + HEARTBEAT_SECONDS
             else:
                 await watch.changed(min(check_due, heartbeat_due))

@@ -32,7 +32,7 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     """Its execution's."""
 
 
-class Chunk(NamedTuple):
+class Chunk(msgspec.Struct, gc=False):
     last_seq: int
     body: str
 

@@ -96,5 +96,6 @@ def change_run(connection: Connection, run: Run, events: Sequence[Event] = (), *
     connection.execute(_CHANGE, changes | {"key": run.id})
     chunks = [Chunk(run.last_seq - after, body) for after, body in encode_chunks(events)]
     if chunks:
-        connection.execute(tables.events.insert(), [chunk._asdict() | {"run_id": run.id} for chunk in chunks])
+        rows = [msgspec.structs.asdict(chunk) | {"run_id": run.id} for chunk in chunks]
+        connection.execute(tables.events.insert(), rows)
     return News(run.id, run.last_seq, run.status, chunks)

@@ -56,10 +56,10 @@ class Progress:
 
     async def _follow(self) -> None:
         call = self._call
-        if batches := await streams.follow(call.deps, call.actor, self._run_id, self._after, call.identify):
-            async with aclosing(batches):
-                async for events in batches:
-                    await self._tell(events)
+        if deliveries := await streams.follow(call.deps, call.actor, self._run_id, self._after, call.identify):
+            async with aclosing(deliveries):
+                async for delivery in deliveries:
+                    await self._tell(delivery.events)
                     await asyncio.sleep(PAUSE_SECONDS)
 
     async def _tell(self, events: Sequence[Envelope]) -> None:

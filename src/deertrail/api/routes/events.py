@@ -60,11 +60,12 @@ async def stream_events(
     """Replays the events, goes live, and closes after the last. A valid `Last-Event-ID` wins over `after_seq`."""
     if last_event_id.isascii() and last_event_id.isdigit() and len(last_event_id) < 10:
         after_seq = int(last_event_id)
-    batches = await streams.follow(call.deps, call.actor, run_id, after_seq, call.identify)
-    return Response(status_code=204) if batches is None else sse.EventStream(_frames(batches))
+    deliveries = await streams.follow(call.deps, call.actor, run_id, after_seq, call.identify)
+    return Response(status_code=204) if deliveries is None else sse.EventStream(_frames(deliveries))
 
 
-async def _frames(batches: AsyncGenerator[list[streams.Envelope]]) -> AsyncIterator[bytes]:
-    async with aclosing(batches):
-        async for events in batches:
-            yield b"".join([sse.frame(event.type, event, event.seq) for event in events]) or sse.HEARTBEAT
+async def _frames(deliveries: AsyncGenerator[streams.Delivery]) -> AsyncIterator[bytes]:
+    async with aclosing(deliveries):
+        async for each in deliveries:
+            each.encoded = each.encoded or b"".join([sse.frame(event.type, event, event.seq) for event in each.events])
+            yield each.encoded or sse.HEARTBEAT
