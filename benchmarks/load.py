@@ -87,7 +87,8 @@ def multiply(connection, run_id, copies):
 
 async def full_database(server):
     api = server.api
-    done, waiting = api.run(flow()), api.run(flow([node("ask", "human_input")]))
+    owner, outsider = server.site.new_user(api), server.site.new_user(api)
+    done, waiting = owner.run(flow()), owner.run(flow([node("ask", "human_input")]))
     async with open_store(Settings(home=server.site.home, database_url=server.site.database_url)) as store:
         for run, count in ((waiting, WAITING), (done, STORED)):
             for _ in range(count // 5000):
@@ -95,14 +96,16 @@ async def full_database(server):
         if server.site.store == "postgres":  # Autovacuum does this within a minute of such growth.
             await store.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
 
-        async def get(url, count):
-            async with server.session.get(url) as reply:
+        async def get(url, count, user=owner):
+            async with server.session.get(url, headers={"Authorization": f"Bearer {user.token}"}) as reply:
                 assert len(msgspec.json.decode(await reply.read())["items"]) == count
 
         timings = {
             "list a workflow's runs": lambda: get(f"{done['workflowId']}/runs", 100),
             "list its failed runs": lambda: get(f"{done['workflowId']}/runs?status=failed", 0),
-            "list the inbox": lambda: get("inbox", 100),
+            "list an admin's inbox": lambda: get("inbox", 100, api),
+            "list the inbox of their owner": lambda: get("inbox", 100),
+            "list the inbox of a user with none": lambda: get("inbox", 0, outsider),
         }
         for title, work in timings.items():
             show(

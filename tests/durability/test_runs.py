@@ -72,6 +72,20 @@ def test_a_repeated_key_finds_its_run_whatever_has_become_of_the_workflow(api):
     assert body_of(api.post(url, json=sent), 200)["id"] == first["id"]
 
 
+def test_an_inbox_pages_through_the_questions_that_its_user_can_still_answer(site, api):
+    ann, bob = site.new_user(api), site.new_user(api)
+    own, for_ann = ann.publish(flow([ask()])), bob.publish(flow([ask(assignees=[ann.user_id])]))
+    runs = [user.run(version) for _ in range(3) for user, version in ((ann, own), (bob, for_ann))]
+    bobs = bob.run(flow([ask()]))
+    ann.act(f"runs/{runs.pop(0)['id']}/cancel")
+    answered = runs.pop(0)
+    body_of(ann.answer(answered, api.rest(answered)["pendingInputs"][0]))
+    first = ann.read("inbox", limit=3)
+    listed = first["items"] + ann.read("inbox", cursor=first["nextCursor"])["items"]
+    assert [each["runId"] for each in listed] == [run["id"] for run in reversed(runs)]
+    assert [each["runId"] for each in bob.read("inbox")["items"]] == [bobs["id"]]
+
+
 def test_actions_are_ports_and_a_bad_answer_leaves_the_question_open(api):
     question = ask(prompt="Pay {{ inputs.n }}?", actions=["approve", "reject"], formSchema=SAID)
     nodes = [question, transform("pay"), transform("drop")]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, and_, or_, select, true
+from sqlalchemy import ColumnElement, Connection, and_, case, false, or_, select, true
 
 from deertrail.engine.records import Answer
 from deertrail.jsontext import Json
@@ -34,6 +34,9 @@ _WAITING = and_(
     executions.c.status == "awaiting_input",
 )
 _OPEN = select(questions).join_from(questions, executions, _WAITING).where(questions.c.open == true())
+_RUN_STATUS = select(runs.c.status).join_from(executions, runs, runs.c.id == executions.c.run_id).where(_WAITING)
+_ANSWERABLE = case((_RUN_STATUS.scalar_subquery() != "cancel_requested", true()), else_=false())
+"""Given this as a join, PostgreSQL expects few rows, and so joins and sorts every open question for each page."""
 
 
 def open_questions(connection: Connection, run_id: str) -> list[StoredQuestion]:
@@ -66,14 +69,20 @@ def _assigned_to(user: User) -> Any:
     return or_(*(questions.c.assignees.contains(f" {subject} ", autoescape=True) for subject in user.subjects))
 
 
+def _of_live_runs(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    live = runs.c.status.in_(("queued", "running", "awaiting_input"))
+    return questions.c.run_id.in_(select(runs.c.id).where(live, condition))
+
+
 def inbox(connection: Connection, user: User, workflow_id: str | None, request: PageRequest) -> Page[StoredQuestion]:
     """What is assigned to the user, and the unassigned questions of the user's own runs. Admins see all."""
-    query = _OPEN.join(runs, runs.c.id == questions.c.run_id).where(runs.c.status != "cancel_requested")
+    query = select(questions).where(questions.c.open == true())
     if not user.admin:
-        query = query.where(or_(_assigned_to(user), and_(questions.c.assignees == "", runs.c.owner_id == user.id)))
+        own = and_(questions.c.assignees == "", _of_live_runs(runs.c.owner_id == user.id))
+        query = query.where(or_(_assigned_to(user), own))
     if workflow_id:
-        query = query.where(runs.c.workflow_id == workflow_id)
-    page = fetch_page(connection, query, questions.c.id, request)
+        query = query.where(_of_live_runs(runs.c.workflow_id == workflow_id))
+    page = fetch_page(connection, query.where(_ANSWERABLE), questions.c.id, request)
     return Page([StoredQuestion(*row) for row in page.items], page.next_cursor)
 
 
