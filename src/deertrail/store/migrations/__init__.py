@@ -26,6 +26,8 @@ async def migrate(database: Database) -> None:
         from alembic import command
 
         await database.change_schema(lambda connection: command.upgrade(alembic_config(connection), "head"))
+    if await database.read(_has_sqlite_statistics):
+        await database.change_schema(_drop_sqlite_statistics)
 
 
 def alembic_config(connection: Connection) -> "Config":
@@ -40,3 +42,12 @@ def _current_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
     return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()  # noqa: S608
+
+
+def _has_sqlite_statistics(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite" and inspect(connection).has_table("sqlite_stat1")
+
+
+def _drop_sqlite_statistics(connection: Connection) -> None:
+    """Someone's ANALYZE left them. They are averages, by which no status is rare, so each poll would scan all runs."""
+    connection.exec_driver_sql("DROP TABLE IF EXISTS sqlite_stat1")
