@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from fastapi import FastAPI
@@ -16,6 +16,17 @@ SHUTDOWN_SECONDS = 5
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second to look at a flag. Only the Date header needs a tick."""
+        while not (await self.on_tick(0) or self.stopping.is_set()):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # Whoever runs the process decides what a signal means.
@@ -57,5 +68,5 @@ async def serving(deps: Deps, listener: socket.socket, app: FastAPI | None = Non
         if deps.worker:
             deps.worker.wind_down()
         deps.store.hub.close()
-        server.should_exit = True
+        server.stopping.set()
         await task

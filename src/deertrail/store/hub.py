@@ -137,7 +137,7 @@ class Hub:
                         self.publish(news)
             if not self._moving_elsewhere():
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(SLOW_POLL_SECONDS):
+                    async with asyncio.timeout(SLOW_POLL_SECONDS if self._watches else None):
                         await self._wanted.wait()
 
     def _moving_elsewhere(self) -> list[str]:

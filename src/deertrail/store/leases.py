@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, exists, select, text
 
 from deertrail.store.columns import DatabaseNow
+from deertrail.store.direct import Executor
 from deertrail.store.runs import HELD
 from deertrail.store.tables import questions, runs, workers
 
@@ -61,8 +62,10 @@ def end_stalled_sessions(connection: Connection, lease_ms: int) -> None:
 
 _ORPHANED = (runs.c.status.in_(HELD), ~exists().where(workers.c.id == runs.c.worker_id))
 _HOLDINGS = select(runs.c.id, runs.c.epoch, runs.c.status, runs.c.answers)
-_OWN = _HOLDINGS.where(runs.c.status.in_(HELD), runs.c.worker_id == bindparam("worker_id"))
+_HELD_HERE = (runs.c.status.in_(HELD), runs.c.worker_id == bindparam("worker_id"))
+_OWN = _HOLDINGS.where(*_HELD_HERE)
 _SIGNS = select(
+    exists().where(*_HELD_HERE),
     exists().where(runs.c.status == "queued"),
     exists().where(questions.c.expires_at <= bindparam("now")),
     exists().where(workers.c.lease_until < DatabaseNow(), workers.c.id != bindparam("worker_id"))
@@ -74,8 +77,8 @@ def orphans(connection: Connection) -> list[Holding]:
     return [Holding(*row) for row in connection.execute(_HOLDINGS.where(*_ORPHANED))]
 
 
-def survey(connection: Connection, worker_id: str, now: int) -> Survey:
+def survey(connection: Executor, worker_id: str, now: int) -> Survey:
     """All that a worker polls for."""
-    queued, overdue, lapsed = connection.execute(_SIGNS, {"worker_id": worker_id, "now": now}).one()
-    holdings = [Holding(*row) for row in connection.execute(_OWN, {"worker_id": worker_id})]
+    [(busy, queued, overdue, lapsed)] = connection.execute(_SIGNS, {"worker_id": worker_id, "now": now})
+    holdings = [Holding(*row) for row in connection.execute(_OWN, {"worker_id": worker_id})] if busy else []
     return Survey(bool(queued), bool(overdue), bool(lapsed), holdings)

@@ -129,7 +129,7 @@ class Worker:
 
     async def _look_around(self) -> None:
         store, worker_id = self._store, self._lease.worker_id
-        survey = await store.lookup(leases.survey, worker_id, now())
+        survey = await store.database.find(leases.survey, worker_id, now())
         lost = self._strays(survey.holdings)
         if survey.lapsed_workers and self._lease.is_calm:
             await store.write(leases.strike_off_lapsed, worker_id)
