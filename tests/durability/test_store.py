@@ -1,7 +1,5 @@
 import re
-import sqlite3
 import time
-from contextlib import closing
 
 import asyncpg
 import pytest
@@ -78,21 +76,23 @@ async def test_runs_stored_under_the_first_schema_open_after_an_upgrade(new_site
     assert [each["id"] for each in api.read(f"{run['workflowId']}/runs", status="failed")["items"]] == [run["id"]]
 
 
-def test_an_analysed_sqlite_file_still_finds_running_runs_by_index(new_site):
-    def plan_after(*statements):
-        with closing(sqlite3.connect(site.home / "deertrail.db")) as connection:
-            connection.executescript(";".join(statements))
-            query = "SELECT * FROM runs WHERE status IN ('running', 'cancel_requested')"
-            return connection.execute(f"EXPLAIN QUERY PLAN {query}").fetchone()[-1]
+async def test_an_analysed_sqlite_file_still_finds_running_runs_by_index(new_site):
+    def plan(connection):
+        query = "SELECT * FROM runs WHERE status IN ('running', 'cancel_requested')"
+        return connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {query}").one()[-1]
 
     site = new_site("sqlite")
-    api = site.serve()
+    api, settings = site.serve(), Settings(home=site.home)
     version = api.publish(flow())
-    runs = [api.run(version) for _ in range(20)]
+    for _ in range(20):
+        api.run(version)
     api.process.kill()
-    assert plan_after("ANALYZE") == "SCAN runs"
-    assert site.serve().rest(runs[0]) == runs[0]
-    assert "runs_by_status" in plan_after()
+    async with open_store(settings) as opened:
+        await opened.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
+        assert await opened.write(plan) == "SCAN runs"
+    async with open_store(settings) as opened:
+        for way in (opened.read, opened.lookup, opened.write):
+            assert "runs_by_status" in await way(plan)
 
 
 async def test_a_newer_schema_is_refused(new_site, store):

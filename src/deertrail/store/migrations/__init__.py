@@ -50,4 +50,7 @@ def _has_sqlite_statistics(connection: Connection) -> bool:
 
 def _drop_sqlite_statistics(connection: Connection) -> None:
     """Someone's ANALYZE left them. They are averages, by which no status is rare, so each poll would scan all runs."""
-    connection.exec_driver_sql("DROP TABLE IF EXISTS sqlite_stat1")
+    drop = "DROP TABLE IF EXISTS sqlite_stat1"
+    # This connection keeps what it has loaded until an ANALYZE, which makes the table again.
+    for statement in (drop, "ANALYZE sqlite_master", drop):
+        connection.exec_driver_sql(statement)
