@@ -7,12 +7,14 @@ import msgspec
 from sqlalchemy import Connection, bindparam, func, select
 
 from deertrail.settings.limits import Limits
-from deertrail.store.intake import lock_load
+from deertrail.store.intake import lock_running
 from deertrail.store.runs import HELD, Run, change_run, lock_run
 from deertrail.store.tables import runs
 
 _QUEUED = runs.c.status == "queued"
-_WAITING_OWNERS = select(runs.c.owner_id).where(_QUEUED).group_by(runs.c.owner_id).order_by(func.min(runs.c.id))
+_WAITING_OWNERS = (
+    select(runs.c.owner_id, func.count()).where(_QUEUED).group_by(runs.c.owner_id).order_by(func.min(runs.c.id))
+)
 _OLDEST = (
     select(runs)
     .where(
@@ -49,7 +51,7 @@ def _may_take(connection: Connection, run: Run, worker_id: str, limits: Limits) 
 
 def claim_one(connection: Connection, seen: Run, worker_id: str, limits: Limits | None) -> Run | None:
     """Under the same rules as `claim`. With no `limits`, as for a process's own run, under none."""
-    if limits and lock_load(connection, [seen.owner_id])[1][seen.owner_id] >= limits.max_running_runs:
+    if limits and lock_running(connection, [seen.owner_id])[seen.owner_id] >= limits.max_running_runs:
         return None
     run = lock_run(connection, seen.id)
     if run is None or run.status != "queued" or (limits and not _may_take(connection, run, worker_id, limits)):
@@ -59,8 +61,9 @@ def claim_one(connection: Connection, seen: Run, worker_id: str, limits: Limits 
 
 
 def claim(connection: Connection, worker_id: str, room: int, limits: Limits) -> list[Run]:
-    owners = list(connection.scalars(_WAITING_OWNERS.limit(1000)))
-    queued, running = lock_load(connection, owners)
+    queued = Counter[str]({row[0]: row[1] for row in connection.execute(_WAITING_OWNERS.limit(1000))})
+    owners = list(queued)
+    running = lock_running(connection, owners)
     suspect_from = _suspect_from(limits)
     claimed: list[Run] = []
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Executable, bindparam, func, select
 
 from deertrail.errors import WorkflowError
 from deertrail.settings.limits import Limits
@@ -37,20 +37,26 @@ class Admitted:
 _KEYS = bindparam("keys", type_=users.c.id.type, expanding=True)
 _LOCK_USERS = select(users.c.id).where(users.c.id.in_(_KEYS)).order_by(users.c.id).with_for_update()
 _BY_DEDUPE_KEY = select(runs).where(runs.c.dedupe_key.in_(_KEYS))
-_LOAD = (
+_COUNTS = (
     select(runs.c.owner_id, runs.c.status, func.count())
-    .where(runs.c.status.in_(("queued", *HELD)), runs.c.owner_id.in_(_KEYS))
+    .where(runs.c.owner_id.in_(_KEYS))
     .group_by(runs.c.status, runs.c.owner_id)
 )
+_LOAD = _COUNTS.where(runs.c.status.in_(("queued", *HELD)))
+_RUNNING = _COUNTS.where(runs.c.status.in_(HELD))
 
 
-def lock_load(connection: Executor, owner_ids: Iterable[str]) -> tuple[Counter[str], Counter[str]]:
+def lock_running(connection: Executor, owner_ids: Iterable[str]) -> Counter[str]:
+    return _lock_load(connection, owner_ids, _RUNNING)[1]
+
+
+def _lock_load(connection: Executor, owner_ids: Iterable[str], counts: Executable) -> tuple[Counter[str], Counter[str]]:
     """How many runs each user has queued and running. Locking the users makes their limits hold across processes."""
     keys = {"keys": sorted(set(owner_ids))}
     if connection.dialect.name != "sqlite":
         connection.execute(_LOCK_USERS, keys)
     queued, running = Counter[str](), Counter[str]()
-    for owner_id, status, count in connection.execute(_LOAD, keys):
+    for owner_id, status, count in connection.execute(counts, keys):
         (queued if status == "queued" else running)[owner_id] += count
     return queued, running
 
@@ -58,7 +64,7 @@ def lock_load(connection: Executor, owner_ids: Iterable[str]) -> tuple[Counter[s
 def admit(
     connection: Executor, arrivals: Sequence[NewRun], limits: Limits, worker_id: str | None = None, room: int = 0
 ) -> list[Admitted | WorkflowError]:
-    queued, running = lock_load(connection, (arrival.run.owner_id for arrival in arrivals))
+    queued, running = _lock_load(connection, (arrival.run.owner_id for arrival in arrivals), _LOAD)
     keys = [key for arrival in arrivals if (key := arrival.run.dedupe_key)]
     earlier = [Run(*row) for row in connection.execute(_BY_DEDUPE_KEY, {"keys": keys})] if keys else []
     keyed = {run.dedupe_key: run for run in earlier}
