@@ -18,7 +18,7 @@ from deertrail.store.hub import Watch
 from deertrail.store.paging import Page, PageRequest
 from deertrail.store.permissions import ASKED, RUNNER, SENSITIVE, Viewer, audience
 from deertrail.store.questions import StoredQuestion
-from deertrail.store.runs import ENDED, Run, RunStatus
+from deertrail.store.runs import ENDED, LIVE, Run, RunStatus
 from deertrail.store.values import Unpacker, whole_size
 
 AT_REST = (*ENDED, "awaiting_input")
@@ -144,7 +144,7 @@ async def show(deps: Deps, access: RunAccess) -> RunDetail:
         values = await unpacker(deps, run, (run.inputs, run.output))
         shown["inputs"] = deps.masker.mask(values.unpack(run.inputs), None if values.wanted else run.inputs)
         shown["output"] = values.unpack(run.output)
-    if run.status in ("queued", "running", "awaiting_input") and (run.batch or run.answers):
+    if run.status in LIVE and (run.batch or run.answers):
         still_open = await deps.store.read(questions.open_questions, run.id)
         mine = (each for each in still_open if viewer.permissions or viewer.may_answer(each.assignees.split()))
         shown["pendingInputs"] = [pending_input(question, viewer) for question in mine]

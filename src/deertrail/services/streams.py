@@ -67,17 +67,17 @@ class _Reader:
         return self._follow_on(await self._store.read(chunks_after, self._run.id, self.after))
 
     def from_ring(self, watch: Watch) -> Delivery | None:
-        if (latest := _latest_deliveries.get(watch)) and latest.events[0].seq == self.after + 1:
-            for audience, seen in latest.seen.items():
-                if self._sees(audience) != seen:
-                    break
-            else:
-                self.after = latest.events[-1].seq
-                return latest
+        if (latest := _latest_deliveries.get(watch)) and self._can_share(latest):
+            self.after = latest.events[-1].seq
+            return latest
         if not (delivery := self._follow_on(watch.chunks_after(self.after))).events:
             return None
         _latest_deliveries[watch] = delivery
         return delivery
+
+    def _can_share(self, delivery: Delivery) -> bool:
+        comes_next = delivery.events[0].seq == self.after + 1
+        return comes_next and all(self._sees(audience) == seen for audience, seen in delivery.seen.items())
 
     def _follow_on(self, chunks: Iterable[Chunk]) -> Delivery:
         """The events that come next, up to the first gap."""

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from deertrail.settings.limits import Limits
 from deertrail.store.intake import lock_running
-from deertrail.store.runs import HELD, Run, change_run, lock_run
+from deertrail.store.leases import HELD_BY_WORKER
+from deertrail.store.runs import Run, change_run, lock_run
 from deertrail.store.tables import runs
 
 _QUEUED = runs.c.status == "queued"
@@ -24,9 +25,7 @@ _OLDEST = (
     .limit(bindparam("count"))
     .with_for_update(skip_locked=True)
 )
-_MOST_RECOVERIES = select(func.max(runs.c.recoveries)).where(
-    runs.c.status.in_(HELD), runs.c.worker_id == bindparam("worker_id")
-)
+_MOST_RECOVERIES = select(func.max(runs.c.recoveries)).where(*HELD_BY_WORKER)
 _TAKE = (
     runs.update()
     .where(runs.c.id.in_(bindparam("keys", expanding=True)))

@@ -62,10 +62,10 @@ def end_stalled_sessions(connection: Connection, lease_ms: int) -> None:
 
 _ORPHANED = (runs.c.status.in_(HELD), ~exists().where(workers.c.id == runs.c.worker_id))
 _HOLDINGS = select(runs.c.id, runs.c.epoch, runs.c.status, runs.c.answers)
-_HELD_HERE = (runs.c.status.in_(HELD), runs.c.worker_id == bindparam("worker_id"))
-_OWN = _HOLDINGS.where(*_HELD_HERE)
+HELD_BY_WORKER = (runs.c.status.in_(HELD), runs.c.worker_id == bindparam("worker_id"))
+_OWN = _HOLDINGS.where(*HELD_BY_WORKER)
 _SIGNS = select(
-    exists().where(*_HELD_HERE),
+    exists().where(*HELD_BY_WORKER),
     exists().where(runs.c.status == "queued"),
     exists().where(questions.c.expires_at <= bindparam("now")),
     exists().where(workers.c.lease_until < DatabaseNow(), workers.c.id != bindparam("worker_id"))

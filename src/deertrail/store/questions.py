@@ -9,6 +9,7 @@ from deertrail.engine.records import Answer
 from deertrail.jsontext import Json
 from deertrail.store.paging import Page, PageRequest, fetch_page
 from deertrail.store.permissions import User
+from deertrail.store.runs import LIVE
 from deertrail.store.tables import executions, questions, runs
 
 
@@ -70,8 +71,7 @@ def _assigned_to(user: User) -> Any:
 
 
 def _of_live_runs(condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    live = runs.c.status.in_(("queued", "running", "awaiting_input"))
-    return questions.c.run_id.in_(select(runs.c.id).where(live, condition))
+    return questions.c.run_id.in_(select(runs.c.id).where(runs.c.status.in_(LIVE), condition))
 
 
 def inbox(connection: Connection, user: User, workflow_id: str | None, request: PageRequest) -> Page[StoredQuestion]:

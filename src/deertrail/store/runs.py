@@ -17,6 +17,8 @@ RunStatus = Literal["queued", "running", "awaiting_input", "cancel_requested", "
 ENDED = ("completed", "failed", "cancelled")
 HELD = ("running", "cancel_requested")
 """The statuses in which a worker has the run."""
+LIVE = ("queued", "running", "awaiting_input")
+"""Neither ended nor being cancelled, so its questions can be answered."""
 
 
 class Run(msgspec.Struct):
