@@ -10,13 +10,15 @@ from contextlib import closing
 
 import pytest
 
+from deertrail.settings import Settings
 from deertrail.store.database import DatabaseDownError
+from deertrail.store.dialects import mysql, open_database
 from deertrail.store.dialects.sqlite import Sqlite
 from tests.faults import orders, rigs
 from tests.faults.crew import is_frozen, shared_count
 from tests.faults.orders import WRITES, Order
 from tests.faults.proxy import Proxy
-from tests.kit.databases import run_sql
+from tests.kit.databases import fresh_database, run_sql
 from tests.kit.graphs import condition, flow, transform, when
 from tests.kit.waiting import eventually
 
@@ -149,6 +151,25 @@ def test_a_worker_outlives_connections_that_go_silent_or_are_reset(site, api, re
             assert api.read(f"runs/{run['id']}", wait=30)["status"] == "completed"
         crew.close()
     assert (len(remote.at("/pay")), crew.deaths) == (2, 0)
+
+
+def test_mysql_gives_up_a_connection_that_goes_silent_after_a_reads_last_row(monkeypatch):
+    def last_words(connection):
+        connection.exec_driver_sql("SELECT 1")
+        proxy.silence()
+
+    async def read_twice():
+        database = open_database(Settings(database_url=proxy.url))
+        in_time, _ = await asyncio.wait([reading := asyncio.create_task(database.read(last_words))], timeout=10)
+        proxy.drop()  # Ends a read that hangs.
+        assert in_time
+        assert isinstance(reading.exception(), DatabaseDownError)
+        assert await database.read(lambda connection: connection.exec_driver_sql("SELECT 2").scalar()) == 2
+        await database.aclose()
+
+    monkeypatch.setattr(mysql, "SILENCE_SECONDS", 1)
+    with fresh_database("mysql") as url, closing(Proxy(url)) as proxy:
+        asyncio.run(read_twice())
 
 
 async def test_a_write_that_fails_after_its_caller_has_gone_logs_no_traceback(tmp_path, caplog):

@@ -53,10 +53,14 @@ class DatabaseServer(Database):
         async def trip(progress: Progress) -> T:
             async with engine.connect() as connection:
                 progress.connected = True
-                result = await connection.run_sync(query)
-                if engine is self._writers:
-                    progress.committing = True
-                    await connection.commit()
+                try:
+                    result = await connection.run_sync(query)
+                    if engine is self._writers:
+                        progress.committing = True
+                        await connection.commit()
+                finally:
+                    # Closing would roll back too, but no timeout can end that on a connection that has gone silent.
+                    await connection.rollback()
             return result
 
         return await self._persist(trip)
